@@ -1,0 +1,90 @@
+"""Commands on the account and its people."""
+
+from typing import Self
+
+from msgspec.structs import replace
+
+from ledger import events, fields
+from ledger.access.directory import Settings, fold_name
+from ledger.decision import Command, Context, Decision, Emit, decided
+from ledger.events import AccountRole, ScopeCreators, WritePolicy
+from ledger.refusals import Conflict, Forbidden, Invalid
+
+
+class CreateAccount(Command, frozen=True):
+    owner: str
+    solo: bool = True
+
+    def checked(self) -> Self:
+        return replace(self, owner=fields.name("owner", self.owner))
+
+    def decide(self, context: Context) -> Decision:
+        context.require("operate")
+        if context.directory.people:
+            raise Conflict("The account exists already.")
+        account = context.directory.account
+        owner = Emit(events.PersonAdded(context.new_id(), "admin"), events.PersonText(self.owner))
+        return decided(account, [Emit(events.AccountCreated(account, self.solo)), owner])
+
+
+class AddPerson(Command, frozen=True):
+    name: str
+    email: str | None = None
+    role: AccountRole = "member"
+
+    def checked(self) -> Self:
+        email = fields.email(self.email) if self.email else None
+        return replace(self, name=fields.name("name", self.name), email=email)
+
+    def decide(self, context: Context) -> Decision:
+        context.require("administer")
+        if fold_name(self.name) in context.directory.person_ids:
+            raise Conflict("Someone in this account already has that name. Choose another.")
+        id = context.new_id()
+        return decided(id, [Emit(events.PersonAdded(id, self.role), events.PersonText(self.name, self.email))])
+
+
+class ChangePerson(Command, frozen=True):
+    person: str
+    role: AccountRole | None = None
+    enabled: bool | None = None
+
+    def decide(self, context: Context) -> Decision:
+        context.require("administer")
+        person = context.person(self.person)
+        role = self.role or person.role
+        enabled = person.enabled if self.enabled is None else self.enabled
+        if role == "auditor" and person.id == context.actor.person:
+            raise Forbidden("Nobody makes themselves an auditor. Ask another admin.")
+        admins = [other.id for other in context.directory.people.values() if other.role == "admin" and other.enabled]
+        if admins == [person.id] and not (role == "admin" and enabled):
+            raise Conflict(f"{person.name} is the last admin. Make someone else an admin first.")
+        emits = []
+        if role != person.role:
+            emits.append(Emit(events.RoleChanged(person.id, role)))
+        if enabled != person.enabled:
+            emits.append(Emit(events.PersonEnabled(person.id) if enabled else events.PersonDisabled(person.id)))
+        return decided(person.id, emits)
+
+
+class ChangeSettings(Command, frozen=True):
+    """A setting that is not given stays as it is. An empty `default_scope` clears it."""
+
+    write_policy: WritePolicy | None = None
+    default_scope: str | None = None
+    create_scopes: ScopeCreators | None = None
+
+    def decide(self, context: Context) -> Decision:
+        context.require("administer")
+        account, old = context.directory.account, context.directory.settings
+        default = old.default_scope if self.default_scope is None else None
+        if self.default_scope:
+            scope = context.scope(self.default_scope)
+            if scope.owner:
+                raise Invalid("`default_scope` must be a shared scope. An own scope is never a default.")
+            default = scope.id
+        new = Settings(self.write_policy or old.write_policy, default, self.create_scopes or old.create_scopes)
+        if new.write_policy == "project" and default is None:
+            raise Invalid("The write policy `project` needs a `default_scope`. Name one.")
+        changed = events.SettingsChanged(account, new.write_policy, default, new.create_scopes)
+        return decided(account, [] if new == old else [Emit(changed)])

@@ -1,0 +1,57 @@
+"""The shape of a command, and of what deciding it gives."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple, Self
+from uuid import UUID
+
+from msgspec import Struct
+
+from ledger.access.caller import Caller
+from ledger.events import AnyEvent, Payload
+from ledger.state import Need, State
+
+Status = Literal["stored", "unchanged", "proposed", "needs_scope", "missing"]
+
+
+class Context(Caller, frozen=True):
+    state: State
+    new_id: Callable[[], UUID]
+
+
+class Emit(NamedTuple):
+    event: AnyEvent
+    payload: Payload | None = None
+
+
+class Outcome(Struct, frozen=True):
+    """Kept for a retry to find, so it holds ids only."""
+
+    status: Status
+    subject: UUID | None = None
+    proposal: UUID | None = None
+    existed: bool = False
+
+
+class Decision(NamedTuple):
+    outcome: Outcome
+    emits: list[Emit]
+    secret_hash: bytes | None = None
+
+
+def decided(subject: UUID, emits: list[Emit]) -> Decision:
+    return Decision(Outcome("stored" if emits else "unchanged", subject), emits)
+
+
+class Command(Struct, frozen=True, forbid_unknown_fields=True):
+    """All three methods are pure, and say no by raising a `Refusal`."""
+
+    def checked(self) -> Self:
+        """The command with its fields as they are stored. It runs before the command is queued."""
+        return self
+
+    def needs(self, context: Context) -> Iterable[Need]:
+        """The heads to load. It is asked again after each load, so one head can lead to another."""
+        return ()
+
+    def decide(self, context: Context) -> Decision:
+        raise NotImplementedError

@@ -1,0 +1,113 @@
+"""Checks on what callers type. Each returns the value as it is stored, or refuses and names the field."""
+
+import re
+import unicodedata
+from datetime import UTC, datetime
+from typing import get_args
+from uuid import UUID
+
+from ledger import limits
+from ledger.events import MemoryType
+from ledger.refusals import Invalid
+
+MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+NO_ID = UUID(int=0)
+
+_TYPE_NAMES: dict[str, MemoryType] = {name: name for name in MEMORY_TYPES} | {"policy": "constraint"}
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_SLUG = re.compile("[a-z0-9]+(-[a-z0-9]+)*")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+_URL_PASSWORD = re.compile(r"^https?://[^/?#]*@|://[^/?#:@]*:[^/?#]*@", re.IGNORECASE)
+_URL_SECRET = re.compile(r"[?&#]([a-z_-]*(token|secret|password|signature)|api[_-]?key|sig)=[^&]", re.IGNORECASE)
+
+
+def text(field: str, value: str, max_characters: int, advice: str = "Shorten it.") -> str:
+    if len(value) > max_characters:
+        raise Invalid(f"`{field}` has {len(value):,} characters, and the limit is {max_characters:,}. {advice}")
+    if _UNSTORABLE.search(value):
+        raise Invalid(f"`{field}` holds a NUL character or a lone surrogate. Remove it.")
+    return value
+
+
+def filled(field: str, value: str, max_characters: int, advice: str = "Shorten it.") -> str:
+    if stripped := text(field, value, max_characters, advice).strip():
+        return stripped
+    raise Invalid(f"`{field}` is empty. Give it some text.")
+
+
+def line(field: str, value: str, max_characters: int) -> str:
+    """A name that is looked up, so the two Unicode spellings of an accent must become one."""
+    value = filled(field, value, max_characters)
+    if _CONTROL.search(value):
+        raise Invalid(f"`{field}` holds a line break or control character. Remove it.")
+    return unicodedata.normalize("NFC", value)
+
+
+def name(field: str, value: str) -> str:
+    return line(field, value, limits.NAME_MAX_CHARACTERS)
+
+
+def key(value: str | None) -> str | None:
+    return line("key", value, limits.KEY_MAX_CHARACTERS) if value and value.strip() else None
+
+
+def reason(value: str) -> str:
+    return filled("reason", value, limits.REASON_MAX_CHARACTERS)
+
+
+def slug(value: str) -> str:
+    if not _SLUG.fullmatch(text("slug", value, limits.SLUG_MAX_CHARACTERS)):
+        raise Invalid("`slug` takes lower-case letters and digits joined by hyphens, such as billing-api.")
+    return value
+
+
+def email(value: str) -> str:
+    value = line("email", value, limits.EMAIL_MAX_CHARACTERS)
+    if not _EMAIL.fullmatch(value):
+        raise Invalid("`email` is not an address. Write it as name@example.com.")
+    return value
+
+
+def reference(value: str) -> str | None:
+    if not value.strip():
+        return None
+    value = line("reference", value, limits.REFERENCE_MAX_CHARACTERS)
+    if _URL_PASSWORD.search(value) or _URL_SECRET.search(value):
+        raise Invalid("`reference` holds credentials. Give the address without them.")
+    return value
+
+
+def tags(values: list[str]) -> tuple[str, ...]:
+    if len(values) > limits.TAGS_MAX:
+        raise Invalid(f"`tags` has {len(values):,} items, and the limit is {limits.TAGS_MAX}. Drop some.")
+    return tuple(dict.fromkeys(line("tags", value, limits.TAG_MAX_CHARACTERS) for value in values))
+
+
+def memory_type(value: str) -> MemoryType:
+    if found := _TYPE_NAMES.get(value.strip().lower().replace("-", "_").replace(" ", "_")):
+        return found
+    raise Invalid(f"That is not a memory type. Use one of: {', '.join(MEMORY_TYPES)}.")
+
+
+def within(field: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise Invalid(f"`{field}` must be from {least:,} to {most:,}.")
+    return value
+
+
+def moment(field: str, value: str) -> datetime:
+    """An ISO 8601 date or time. Without a zone it is in UTC, whatever the server's zone."""
+    try:
+        parsed = datetime.fromisoformat(value.strip())
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise Invalid(f"`{field}` is not a date or time. Write 2027-03-01 or 2027-03-01T09:00:00Z.") from None
+
+
+def identifier(value: str) -> UUID:
+    """A mistyped id is one that names nothing, so it gets the same answer as any unknown id."""
+    try:
+        return UUID(value.strip())
+    except ValueError:
+        return NO_ID

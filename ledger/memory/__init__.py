@@ -1,0 +1,1 @@
+"""Memories: their heads, and the commands that save, forget, restore and erase them."""

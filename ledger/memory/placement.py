@@ -1,0 +1,34 @@
+"""Where a memory goes when its writer names no scope: the account's write policy, and nothing else."""
+
+from typing import Literal, NamedTuple
+
+from ledger.access.caller import Caller
+from ledger.access.directory import Scope
+from ledger.events import WritePolicy
+
+DefaultStatus = Literal["ok", "missing", "archived", "invalid"]
+
+
+class Placement(NamedTuple):
+    effective: WritePolicy
+    target: Scope | None
+    default: Scope | None
+    default_status: DefaultStatus
+
+
+def accepts_writes(caller: Caller, scope: Scope) -> bool:
+    return bool(caller.actions(scope) & {"write", "propose"})
+
+
+def placement(caller: Caller) -> Placement:
+    """A default that the caller cannot write to falls back to asking. One that it cannot read looks missing."""
+    directory, settings = caller.directory, caller.directory.settings
+    default: Scope | None = None
+    status: DefaultStatus = "missing"
+    if settings.default_scope and caller.may("read", settings.default_scope):
+        default = directory.scopes[settings.default_scope]
+        status = "archived" if default.archived else "ok" if accepts_writes(caller, default) else "invalid"
+    target = {"ask": None, "project": default, "global": directory.global_scope}[settings.write_policy]
+    if target and accepts_writes(caller, target):
+        return Placement(settings.write_policy, target, default, status)
+    return Placement("ask", None, default, status)

@@ -1,0 +1,48 @@
+"""The ways in which Daybook says no. A message names the cause and the next step, and holds no memory text."""
+
+from typing import ClassVar
+
+
+class Refusal(Exception):
+    code: ClassVar[str]
+
+
+class Invalid(Refusal):
+    code = "invalid"
+
+
+class Unauthenticated(Refusal):
+    code = "unauthenticated"
+
+    def __init__(self) -> None:
+        super().__init__("The token is missing, unknown, expired or revoked. Get one with `daybook token create`.")
+
+
+class Forbidden(Refusal):
+    """The caller can see the thing, and may not do this to it."""
+
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    """The thing is missing or hidden. The two must look the same."""
+
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    code = "conflict"
+
+
+class Outdated(Conflict):
+    """The caller's revision is no longer the current one."""
+
+
+class Unavailable(Refusal):
+    """Worth trying again shortly."""
+
+    code = "unavailable"
+
+
+class SetupError(Exception):
+    """Something that the operator must put right before Daybook can run."""

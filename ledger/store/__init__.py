@@ -1,0 +1,1 @@
+"""Postgres: the schema, transactions under row-level security, and group commit."""

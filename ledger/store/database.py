@@ -1,0 +1,154 @@
+"""Connections under the run-time role. Every transaction says whose it is, for row-level security to act on."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+from uuid import UUID
+
+import asyncpg
+
+from ledger.refusals import SetupError, Unavailable
+from ledger.store import migrate
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+else:
+    Connection = asyncpg.Connection
+
+POOL_MAX = 10
+CONNECT_MAX_SECONDS = 10
+STATEMENT_MAX_SECONDS = 60
+
+_OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+)
+
+# A prepared statement keeps its plan, and one made while a table was small would go on scanning it as it grows.
+# Every query here has an index that it is meant to use, so the alternatives are switched off.
+_SETTINGS = (
+    "set local search_path = daybook; set local jit = off; set local enable_seqscan = off;"
+    "set local enable_bitmapscan = off; set local plan_cache_mode = force_generic_plan;"
+)
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]") -> None:
+        self._pool = pool
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        """Outside any transaction, where only `daybook.accounts` and `daybook.generations` show rows."""
+        try:
+            async with self._pool.acquire(timeout=CONNECT_MAX_SECONDS) as connection:
+                yield connection
+        except _OUTAGES as error:
+            raise Unavailable(
+                "The database did not answer. Try again shortly: a write that did go through is not repeated."
+            ) from error
+
+    async def ping(self) -> None:
+        async with self.connection() as connection:
+            await connection.execute("select")
+
+    def for_scopes(self, account: UUID, scopes: Iterable[UUID]) -> AbstractAsyncContextManager[Connection]:
+        """For a caller's query: read-only, and blind outside these scopes."""
+        listed = ",".join(scope.hex for scope in scopes)
+        return self._transaction(account, "read committed read only", f"set local daybook.scopes = '{{{listed}}}'")
+
+    def for_account(self, account: UUID, *, snapshot: bool = False) -> AbstractAsyncContextManager[Connection]:
+        """For the writer and the workers. With `snapshot`, read-only and all as of one moment."""
+        mode = "repeatable read read only" if snapshot else "read committed"
+        return self._transaction(account, mode, "set local daybook.whole_account = on")
+
+    @asynccontextmanager
+    async def _transaction(self, account: UUID, mode: str, reach: str) -> AsyncIterator[Connection]:
+        async with self.connection() as connection:
+            try:
+                # One round trip. Only the hex digits of ids are written into it.
+                await connection.execute(
+                    f"begin isolation level {mode}; {_SETTINGS} set local daybook.account = '{account.hex}'; {reach}"
+                )
+                yield connection
+            except BaseException:
+                await connection.execute("rollback")
+                raise
+            await connection.execute("commit")
+
+
+@asynccontextmanager
+async def connect(url: str, **login: Any) -> AsyncIterator[asyncpg.Connection]:
+    try:
+        connection = await asyncpg.connect(url, timeout=CONNECT_MAX_SECONDS, **login)
+    except (ValueError, asyncpg.InterfaceError):
+        # The driver's own words could repeat the password.
+        raise SetupError("The database URL is malformed. Write it as postgresql://USER:PASSWORD@HOST/NAME.") from None
+    except (OSError, asyncpg.PostgresError) as error:
+        cause = str(error) or "no answer in time"
+        raise SetupError(f"Cannot connect to Postgres: {cause}. Check DAYBOOK_DATABASE_URL and the server.") from None
+    try:
+        yield connection
+    finally:
+        await connection.close()
+
+
+@asynccontextmanager
+async def open_database(url: str) -> AsyncIterator[Database]:
+    """A pool under a role that row-level security binds. Given the owner's URL, it logs in as the run-time role."""
+    login = await _runtime_login(url)
+    async with connect(url, **login) as connection:
+        await _require_fit(connection)
+    pool = await asyncpg.create_pool(
+        url,
+        min_size=1,
+        max_size=POOL_MAX,
+        timeout=CONNECT_MAX_SECONDS,
+        reset=_keep,
+        **login,
+        command_timeout=STATEMENT_MAX_SECONDS,
+    )
+    try:
+        yield Database(pool)
+    finally:
+        await pool.close()
+
+
+async def _keep(connection: object) -> None:
+    """All settings end with their transaction, so a connection needs no round trip to reset it."""
+
+
+async def _runtime_login(url: str) -> dict[str, Any]:
+    async with connect(url) as connection:
+        try:
+            row = await connection.fetchrow("select name, password from daybook.runtime_login")
+        except (asyncpg.InsufficientPrivilegeError, asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
+            return {}
+    return {"user": row["name"], "password": row["password"]} if row else {}
+
+
+async def _require_fit(connection: asyncpg.Connection) -> None:
+    role = await connection.fetchval("select session_user")
+    if await migrate.is_privileged(connection, role):
+        raise SetupError(
+            f"The role {role} could bypass row-level security, so Daybook will not run under it. "
+            "Use the URL of the role that was named in `daybook migrate --role`."
+        )
+    try:
+        behind = await migrate.pending(connection)
+    except asyncpg.InsufficientPrivilegeError:
+        raise SetupError(
+            f"The role {role} has no rights here. As owner, run `daybook migrate --role {role}`."
+        ) from None
+    if behind:
+        raise SetupError("The database's schema is missing or out of date. Run `daybook migrate` with the owner's URL.")
+    if await connection.fetchval("show synchronous_commit") == "off":
+        raise SetupError(
+            "synchronous_commit is off, so a crash could lose acknowledged writes. "
+            f"Run ALTER ROLE {role} SET synchronous_commit = on."
+        )

@@ -1,0 +1,10 @@
+-- All that the run-time role may do. `daybook migrate` applies this each time, with the role's name for {role}.
+
+revoke all on all tables in schema daybook from {role};
+grant usage on schema daybook to {role};
+
+grant select on migrations to {role};
+grant select, insert on events, receipts, credentials to {role};
+grant select, insert, delete on payloads, recall_rows, digest_rows, audit_rows to {role};
+grant select, insert, update (position, at, epoch) on accounts to {role};
+grant select, insert, update, delete on memory_heads, proposal_heads, idempotency, generations to {role};

@@ -1,0 +1,132 @@
+"""The one write path: lock, load, authorize, decide, append, commit, for a batch of commands at a time."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from ledger.access.caller import Caller
+from ledger.decision import Command, Context, Decision, Outcome
+from ledger.events import Actor, MemoryText
+from ledger.memory.heads import MemoryHead
+from ledger.refusals import Refusal, Unavailable
+from ledger.state import Need, State
+from ledger.store import heads, log
+from ledger.store.database import Connection
+from ledger.store.idempotency import Attempt, Attempts
+from ledger.store.mirror import Mirror
+
+
+class Submission(NamedTuple):
+    actor: Actor
+    command: Command
+    attempt: Attempt | None
+
+
+class Done(NamedTuple):
+    """An outcome, with the caller and the memory concerned as they were just after it."""
+
+    outcome: Outcome
+    caller: Caller
+    head: MemoryHead | None
+    text: MemoryText | None
+
+
+class Batch:
+    """One transaction. Each command is decided against those before it, and nothing is written until all are."""
+
+    def __init__(self, connection: Connection, mirror: Mirror, head: log.Head, now: datetime) -> None:
+        self._connection, self._now = connection, now
+        self._id_prefix = int(now.timestamp() * 1000).to_bytes(6)
+        self._loaded: set[Need] = set()
+        self._attempts = Attempts(mirror.account)
+        self._credentials: list[tuple[UUID, bytes, UUID | None]] = []
+        self.state = State(mirror.directory)
+        self.tail = log.Tail(mirror.account, head)
+
+    @classmethod
+    async def begin(cls, connection: Connection, mirror: Mirror, clock: Callable[[], datetime]) -> "Batch":
+        head = await log.lock(connection, mirror.account)
+        if head.position < mirror.position:
+            raise Unavailable("The database is older than what this server has seen. The operator must restart it.")
+        await mirror.catch_up(connection, head.position)
+        # The clock is read after the wait for the lock, so that a grant which ran out meanwhile does not count.
+        return cls(connection, mirror, head, clock())
+
+    async def run(self, submissions: list[Submission]) -> list[Done | Exception]:
+        await self._attempts.load(self._connection, [each.attempt for each in submissions if each.attempt])
+        await self._load({need for each in submissions for need in self._unmet(each)})
+        results: list[Done | Exception] = []
+        for submission in submissions:
+            # The load above was for the whole batch. This one is for what an earlier command or a head has revealed.
+            while unmet := self._unmet(submission):
+                await self._load(unmet)
+            try:
+                decision = self._decide(submission)
+            except Exception as error:
+                results.append(error)
+            else:
+                results.append(await self._apply(submission, decision))
+        await self._write()
+        return results
+
+    def _context(self, actor: Actor) -> Context:
+        return Context(self.state.directory, actor, self._now, self.state, self._new_id)
+
+    def _new_id(self) -> UUID:
+        # Version 7 of RFC 9562: ids rise with time, so inserts keep to the end of each index.
+        random = bytearray(os.urandom(10))
+        random[0], random[2] = 0x70 | random[0] & 0x0F, 0x80 | random[2] & 0x3F
+        return UUID(bytes=self._id_prefix + random)
+
+    def _unmet(self, submission: Submission) -> set[Need]:
+        needs: set[Need] = set()
+        # `decide` meets the same refusal, and reports it.
+        with suppress(Refusal):
+            needs.update(submission.command.needs(self._context(submission.actor)))
+        return needs - self._loaded
+
+    async def _load(self, needs: set[Need]) -> None:
+        await heads.load(self._connection, self.state, needs)
+        self._loaded |= needs
+
+    def _decide(self, submission: Submission) -> Decision:
+        actor, command, attempt = submission
+        context = self._context(actor)
+        context.require_token()
+        if earlier := self._attempts.earlier(attempt):
+            return Decision(earlier, [])
+        decision = command.decide(context)
+        if attempt and decision.outcome.status != "needs_scope":
+            self._attempts.add(attempt, decision.outcome, self._now)
+        return decision
+
+    async def _apply(self, submission: Submission, decision: Decision) -> Done:
+        state, subject = self.state, decision.outcome.subject
+        for emit in decision.emits:
+            state.evolve(self.tail.add(submission.actor, emit, self._now))
+        if decision.secret_hash:
+            self._credentials.append((self.tail.account, decision.secret_hash, subject))
+        if submission.attempt and subject and subject not in state.texts:
+            await self._load({Need("memory", subject)})
+        caller = Caller(state.directory, submission.actor, self._now)
+        head = state.memories.get(subject) if subject else None
+        # A retry may come after the memory was forgotten, or after the caller lost its scope.
+        if head and head.state == "live" and caller.may("read", head.scope):
+            return Done(decision.outcome, caller, head, state.texts[head.id])
+        return Done(decision.outcome, caller, None, None)
+
+    async def _write(self) -> None:
+        connection, state, tail = self._connection, self.state, self.tail
+        if tail.records:
+            await tail.write(connection)
+            subjects = {record.event.subject for record in tail.records}
+            changed = (state.memories.get(id) or state.proposals.get(id) for id in subjects)
+            await heads.save(connection, [head for head in changed if head])
+        if self._credentials:
+            await connection.execute(
+                "insert into credentials select * from unnest($1::credentials[])", self._credentials
+            )
+        await self._attempts.write(connection, [record.event.subject for record in tail.erasures])
