@@ -1,0 +1,1 @@
+"""Audit history: what was done, and what assistants were given."""

@@ -1,0 +1,1 @@
+"""What callers see of memories, and the calls that MCP and REST both make."""

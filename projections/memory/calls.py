@@ -1,0 +1,132 @@
+"""The memory calls, as MCP and REST both make them. An app's call leaves a receipt before its answer leaves."""
+
+from collections.abc import Awaitable
+from typing import Literal, TypeVar
+from uuid import UUID
+
+from msgspec import Struct
+
+from ledger.access.caller import Caller
+from ledger.book import Visit
+from ledger.events import WritePolicy
+from ledger.memory.commands import Forget, Remember
+from ledger.memory.placement import DefaultStatus, accepts_writes, placement
+from ledger.refusals import Refusal, Unavailable
+from ledger.store.receipts import Given
+from projections import directory
+from projections.digest.query import Digest, LoadContext, load_context
+from projections.memory import reading
+from projections.memory.history import AskHistory, History, history
+from projections.memory.shelves import Shelves
+from projections.memory.views import Answer, Memory, memory_view
+from projections.recall.query import Recall, Recalled, recall
+
+Body = TypeVar("Body")
+
+
+class Prompt(Struct):
+    reason: str
+    available: list[directory.ScopeView]
+
+
+class Policy(Struct, rename="camel"):
+    stored: WritePolicy
+    effective: WritePolicy
+    default_scope_slug: str | None
+    default_scope_status: DefaultStatus
+
+
+class Waiting(Struct):
+    id: UUID
+    note: str = "Nothing has changed yet. A lead of the scope must approve this first."
+
+
+class Remembered(Struct):
+    status: Literal["stored", "unchanged", "proposed", "needs_scope"]
+    memory: Memory | None
+    upserted: bool
+    prompt: Prompt | None
+    proposal: Waiting | None
+    policy: Policy
+
+
+class Forgotten(Struct, omit_defaults=True):
+    deleted: int
+    proposal: Waiting | None
+    note: str | None = None
+
+
+class Scopes(Struct):
+    scopes: list[directory.ScopeView]
+
+
+class MemoryCalls:
+    def __init__(self, shelves: Shelves) -> None:
+        self.shelves = shelves
+
+    async def remember(self, visit: Visit, command: Remember, idempotency_key: str | None = None) -> Remembered:
+        return await _with_receipt(visit, "memory_remember", _remember(visit, command, idempotency_key))
+
+    async def forget(self, visit: Visit, command: Forget, idempotency_key: str | None = None) -> Forgotten:
+        return await _with_receipt(visit, "memory_forget", _forget(visit, command, idempotency_key))
+
+    async def recall(self, visit: Visit, request: Recall) -> Recalled:
+        return await _with_receipt(visit, "memory_recall", recall(visit, self.shelves, request))
+
+    async def get(self, visit: Visit, id: str) -> Memory:
+        return await _with_receipt(visit, "memory_recall", reading.one(visit, id))
+
+    async def load_context(self, visit: Visit, request: LoadContext) -> Digest:
+        return await _with_receipt(visit, "memory_load_context", load_context(visit, self.shelves, request))
+
+    async def history(self, visit: Visit, request: AskHistory) -> History:
+        return await _with_receipt(visit, "memory_history", history(visit, request))
+
+    async def scopes(self, visit: Visit) -> Scopes:
+        return await _with_receipt(visit, "memory_scopes", _scopes(visit))
+
+
+async def _with_receipt(visit: Visit, tool: str, call: Awaitable[Answer[Body]]) -> Body:
+    if visit.actor.install is None:
+        return (await call).body
+    try:
+        body, given = await call
+    except Refusal as refusal:
+        if not isinstance(refusal, Unavailable):
+            await visit.account.receipt(visit, tool, [], refusal.code)
+        raise
+    await visit.account.receipt(visit, tool, [Given(head.scope, head.id, head.revision) for head in given], None)
+    return body
+
+
+async def _remember(visit: Visit, command: Remember, idempotency_key: str | None) -> Answer[Remembered]:
+    outcome, caller, head, text = await visit.submit(command, idempotency_key)
+    assert outcome.status != "missing"
+    place = placement(caller)
+    default = place.default.slug if place.default else None
+    reply = Remembered(
+        status=outcome.status,
+        memory=memory_view(caller, head, text, "listed") if head and text else None,
+        upserted=outcome.existed,
+        prompt=_prompt(caller) if outcome.status == "needs_scope" else None,
+        proposal=Waiting(outcome.proposal) if outcome.proposal else None,
+        policy=Policy(caller.directory.settings.write_policy, place.effective, default, place.default_status),
+    )
+    return Answer(reply, [head] if head else [])
+
+
+def _prompt(caller: Caller) -> Prompt:
+    available = [scope for scope in caller.scopes("read") if accepts_writes(caller, scope)]
+    reason = "Nothing was stored. Ask the user where this belongs, then call again with that `scope`."
+    return Prompt(reason, directory.scope_views(caller, available))
+
+
+async def _forget(visit: Visit, command: Forget, idempotency_key: str | None) -> Answer[Forgotten]:
+    outcome = (await visit.submit(command, idempotency_key)).outcome
+    if outcome.status == "missing":
+        return Answer(Forgotten(0, None, "Nothing was deleted: there is no such memory."))
+    return Answer(Forgotten(0, Waiting(outcome.proposal)) if outcome.proposal else Forgotten(1, None))
+
+
+async def _scopes(visit: Visit) -> Answer[Scopes]:
+    return Answer(Scopes(directory.scope_views(visit, visit.scopes())))

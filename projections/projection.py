@@ -1,0 +1,33 @@
+"""What a projection is."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ledger.records import Entry
+
+
+class Projection(NamedTuple):
+    """A pure function from one event to at most one row, in the table `{name}_rows`.
+
+    The runner puts the account, generation, position and scope before the columns that `derive` gives. Rows are
+    only ever added. Which revision is current is the heads' business, and an erased payload takes its rows with it.
+    Raise `version` whenever `derive` changes, and workers will rebuild.
+    """
+
+    name: str
+    version: int
+    derive: Callable[[Entry], tuple[object, ...] | None]
+
+    @property
+    def table(self) -> str:
+        return f"{self.name}_rows"
+
+    def row(self, generation: int, entry: Entry) -> tuple[object, ...] | None:
+        record, columns = entry.record, self.derive(entry)
+        return None if columns is None else (record.account, generation, record.position, record.scope, *columns)
+
+    @property
+    def live_generation(self) -> str:
+        """SQL for the id of the generation to read, where `$1` is the account."""
+        return f"""(select id from generations
+            where account = $1 and projection = '{self.name}' and state = 'live' and version = {self.version})"""

@@ -1,0 +1,1 @@
+"""Finding memories: terms, the index over them, and the recall query."""

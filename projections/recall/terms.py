@@ -1,0 +1,91 @@
+"""Text to terms. Memories and queries go through the same steps, so changing one means a new projection version."""
+
+import hashlib
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+import Stemmer
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}\ufe0f]]"
+# A word; or words joined as in code, such as src/app.py, with the tail of C++, C# or 100%.
+_PIECE = regex.compile(
+    rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<emoji>\p{{Extended_Pictographic}}|\p{{Regional_Indicator}}{{2}})"
+    rf"|{_LETTER}+(?:[-_./:@\\']{{1,3}}{_LETTER}+)*(?:\+\+|[#%])?",
+    regex.V1,
+)
+_WORD = regex.compile(rf"{_LETTER}+", regex.V1)
+_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1)
+_CLITIC = regex.compile(r"'(?:s|re|ve|ll|d|m)$", regex.IGNORECASE)
+_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("øłđı", "oldi")
+_CACHED_MAX_CHARACTERS = 40
+
+# Words that shape a question and say nothing of its subject.
+_FILLER_WORDS = """a an the this that these those i me my we us our you your he him his she her it its they them their
+am is are was were be been being do does did doing have has had having can could will would shall should
+what which who whom whose when where why how of in on at to for from by with about as into
+and or but if so than then there any some"""
+_FILLER = frozenset(_FILLER_WORDS.split())
+
+_stemmer = Stemmer.Stemmer("english", 0)
+
+
+class Term(NamedTuple):
+    hash: int
+    filler: bool = False
+
+
+def term_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).casefold().translate(_ACCENTS))
+
+
+def tag_hash(tag: str) -> int:
+    return term_hash(f"tag {fold(tag)}")
+
+
+def terms(text: str) -> list[Term]:
+    return [
+        term
+        for chunk in text.split()
+        for term in (_cached_terms(chunk) if len(chunk) <= _CACHED_MAX_CHARACTERS else _chunk_terms(chunk))
+    ]
+
+
+def query_hashes(query: str) -> list[int]:
+    """Each term once, leaving out filler unless there is nothing else."""
+    found = terms(query)
+    return sorted({term.hash for term in found if not term.filler} or {term.hash for term in found})
+
+
+def _chunk_terms(chunk: str) -> tuple[Term, ...]:
+    found: list[Term] = []
+    for piece in _PIECE.finditer(unicodedata.normalize("NFKC", chunk).replace("\u2019", "'")):
+        text = piece[0]
+        if piece["unspaced"]:
+            # With no spaces to go by, every character and every pair may be a word.
+            found += [Term(term_hash(text[at : at + size])) for size in (1, 2) for at in range(len(text) - size + 1)]
+        elif piece["emoji"]:
+            found.append(Term(term_hash(text)))
+        else:
+            found += _word_terms(_CLITIC.sub("", text))
+    return tuple(found)
+
+
+def _word_terms(text: str) -> list[Term]:
+    """Each part, and each whole too, so that `auth-proxy` finds itself before it finds `proxy auth`."""
+    spellings = [] if _WORD.fullmatch(text) else [text]
+    for word in _WORD.findall(text):
+        humps = _HUMP.split(word)
+        spellings += [word, *humps] if len(humps) > 1 else humps
+    folded = [fold(spelling) for spelling in spellings]
+    return [Term(term_hash(_stemmer.stemWord(word)), word in _FILLER) for word in folded]
+
+
+_cached_terms = lru_cache(maxsize=50_000)(_chunk_terms)

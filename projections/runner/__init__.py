@@ -1,0 +1,1 @@
+"""Building read models: one runner, the same live and in a rebuild."""

@@ -1,0 +1,83 @@
+"""Keeps the runner going, and lets a read wait for it."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from uuid import UUID
+
+import structlog
+
+from ledger.book import Ledger
+from ledger.refusals import Unavailable
+from ledger.store import idempotency
+from ledger.store.database import Database
+from projections.projection import Projection
+from projections.runner.steps import Runner
+
+POLL_SECONDS = 0.25
+# Recall and context make up a short lag for themselves, so a worker can afford to let a batch gather.
+GATHER_SECONDS = 0.05
+PRUNE_SECONDS = 600
+WAIT_POLL_SECONDS = 0.02
+
+logger = structlog.get_logger()
+
+
+async def work(ledger: Ledger, runner: Runner) -> None:
+    """Runs until cancelled. Accounts take turns, a batch each, so one's backlog does not starve another."""
+    appended = asyncio.Event()
+    ledger.on_append = appended.set
+    while True:
+        appended.clear()
+        try:
+            steps = [await _step(runner, account) for account in await runner.due()]
+        except Unavailable:
+            logger.warning("worker cannot reach the database")
+            steps = []
+        if not any(steps):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await appended.wait()
+            await asyncio.sleep(GATHER_SECONDS)
+
+
+async def _step(runner: Runner, account: UUID) -> bool:
+    try:
+        return await runner.step(account)
+    except Unavailable:
+        raise
+    except Exception:
+        logger.exception("worker step failed", account=account)
+        return False
+
+
+async def prune(ledger: Ledger) -> None:
+    """Runs until cancelled, dropping idempotency records that are past their time."""
+    while True:
+        with suppress(Unavailable):
+            for account in (await ledger.accounts()).values():
+                async with ledger.database.for_account(account) as connection:
+                    await idempotency.prune(connection, account, ledger.clock())
+        await asyncio.sleep(PRUNE_SECONDS)
+
+
+async def wait_for(
+    database: Database, account: UUID, projections: Iterable[Projection], position: int, wait_max_seconds: float
+) -> int:
+    """How far the slowest of these has come, after a bounded wait for `position`. It holds no connection meanwhile."""
+    names, versions = zip(*((each.name, each.version) for each in projections), strict=True)
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + wait_max_seconds
+    while True:
+        async with database.connection() as connection:
+            reached: int = await connection.fetchval(
+                """select min(coalesce(position, 0)) from unnest($2::text[], $3::int[]) p(name, version)
+                left join daybook.generations g
+                    on account = $1 and projection = p.name and state = 'live' and g.version = p.version""",
+                account,
+                names,
+                versions,
+            )
+        if reached >= position or loop.time() >= deadline:
+            return reached
+        await asyncio.sleep(WAIT_POLL_SECONDS)
