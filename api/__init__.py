@@ -1,0 +1,1 @@
+"""The HTTP application: REST, health, and the mount for MCP."""

@@ -1,0 +1,36 @@
+"""An id for each request, and one line about it. Paths and query strings can hold text, so only the route is logged."""
+
+import os
+import time
+
+import structlog
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+
+logger = structlog.get_logger()
+
+
+def with_request_log(app: ASGIApp) -> ASGIApp:
+    async def logged(scope: Scope, receive: Receive, send: Send) -> None:
+        request_id, started, status = os.urandom(8).hex(), time.perf_counter(), 0
+        state = scope.setdefault("state", {})
+        state["request_id"] = request_id
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                ours = [(b"x-request-id", request_id.encode()), (b"cache-control", b"no-store")]
+                message["headers"] = [*message.get("headers", ()), *ours]
+            await send(message)
+
+        try:
+            with structlog.contextvars.bound_contextvars(request_id=request_id):
+                await app(scope, receive, send_with_id)
+        finally:
+            about: dict[str, object] = {name: state[name] for name in ("route", "tool", "refusal") if name in state}
+            if visit := state.get("visit"):
+                about |= {"account": visit.account.id, "token": visit.actor.token}
+            milliseconds = round((time.perf_counter() - started) * 1000, 1)
+            logger.info("request", request_id=request_id, status=status, ms=milliseconds, **about)
+
+    return logged

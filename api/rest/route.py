@@ -1,0 +1,132 @@
+"""The one helper behind every REST route: authenticate, parse, call, encode."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+from urllib.parse import parse_qs
+
+import msgspec
+from litestar import Request, Response
+from litestar.handlers import HTTPRouteHandler
+
+from api.admission import admit
+from ledger.book import Ledger, Visit
+from ledger.decision import Command
+from ledger.refusals import Invalid
+from ledger.store.writer import Done
+from mcp_gateway.arguments import parse
+from projections.memory.calls import MemoryCalls
+
+PREFIX = "/api/v1"
+Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+Body = TypeVar("Body")
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
+
+_ETAG = re.compile(r'(?:W/)?"?([0-9]{1,9})"?')
+
+
+class Changed(msgspec.Struct):
+    changed: bool
+
+
+class Call(NamedTuple):
+    visit: Visit
+    memory: MemoryCalls
+    idempotency_key: str | None
+
+    async def submit(self, command: Command) -> Done:
+        return await self.visit.submit(command, self.idempotency_key)
+
+    async def change(self, command: Command) -> Changed:
+        return Changed((await self.submit(command)).outcome.status == "stored")
+
+
+class Reply(NamedTuple, Generic[Body]):
+    """For a handler whose status varies, or whose body has a revision to give as its ETag."""
+
+    body: Body
+    status: int = 200
+    revision: int | None = None
+
+
+class Route(NamedTuple):
+    """The fields of `request` come from the path, then from the JSON body or, without one, the query string."""
+
+    method: Method
+    path: str
+    statuses: tuple[int, ...]
+    handler: Callable[[Call, Any], Awaitable[object]]
+    request: type[msgspec.Struct]
+    response: object
+
+    @property
+    def path_fields(self) -> list[str]:
+        return re.findall(r"{(\w+)}", self.path)
+
+    @property
+    def has_body(self) -> bool:
+        return self.method not in ("GET", "DELETE")
+
+    @property
+    def is_conditional(self) -> bool:
+        return "expected_revision" in self.request.__struct_fields__
+
+
+class Routes(list[Route]):
+    def add(self, method: Method, path: str, *statuses: int) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            hints = get_type_hints(handler)
+            response = get_args(hints["return"])[0] if get_origin(hints["return"]) is Reply else hints["return"]
+            self.append(Route(method, PREFIX + path, statuses or (200,), handler, hints["request"], response))
+            return handler
+
+        return register
+
+
+def mount(route: Route, ledger: Ledger, memory: MemoryCalls) -> HTTPRouteHandler:
+    async def serve(request: Request[Any, Any, Any]) -> Response[bytes]:
+        request.scope["state"]["route"] = f"{route.method} {route.path}"
+        visit, body = await admit(ledger, request.scope, request.receive, "rest")
+        call = Call(visit, memory, request.headers.get("idempotency-key"))
+        result = await route.handler(call, parse(route.request, _arguments(route, request, body)))
+        reply = result if isinstance(result, Reply) else Reply(result, route.statuses[0])
+        headers = {"ETag": f'"{reply.revision}"'} if reply.revision else None
+        return Response(
+            msgspec.json.encode(reply.body), status_code=reply.status, media_type="application/json", headers=headers
+        )
+
+    # Litestar reserves the name `scope`, so every path parameter is given to it with a trailing underscore.
+    return HTTPRouteHandler(route.path.replace("}", "_:str}"), http_method=route.method, status_code=200)(serve)
+
+
+def _arguments(route: Route, request: Request[Any, Any, Any], body: bytes) -> dict[str, object]:
+    query = request.scope["query_string"]
+    if route.has_body and query:
+        raise Invalid("This route takes its fields in a JSON body, not in the query string.")
+    arguments = _from_body(body) if route.has_body else _from_query(route, query)
+    for name in route.path_fields:
+        value = request.path_params[f"{name}_"]
+        if arguments.setdefault(name, value) != value:
+            raise Invalid(f"`{name}` differs from the one in the path. Leave it out.")
+    if (etag := request.headers.get("if-match", "*").strip()) != "*":
+        if not (route.is_conditional and (match := _ETAG.fullmatch(etag))):
+            raise Invalid("If-Match takes one ETag of a memory, on a route that saves or forgets it.")
+        arguments["expected_revision"] = int(match[1])
+    return arguments
+
+
+def _from_body(body: bytes) -> dict[str, object]:
+    try:
+        return msgspec.json.decode(body or b"{}", type=dict[str, object])
+    except RecursionError:
+        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+    except ValueError as error:
+        raise Invalid(f"The body must be a JSON object in UTF-8, with no lone surrogate: {error}.") from None
+
+
+def _from_query(route: Route, query: bytes) -> dict[str, object]:
+    try:
+        given = parse_qs(query.decode(), errors="strict")
+    except ValueError:
+        raise Invalid("The query string must be percent-encoded UTF-8, with no lone surrogate.") from None
+    return {name: values[0] if len(values) == 1 else values for name, values in given.items()}

@@ -1,0 +1,130 @@
+"""The MCP server, stateless and for both eras of the protocol."""
+
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import msgspec
+import structlog
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp.shared.exceptions import MCPError
+
+from ledger import limits
+from ledger.book import Visit
+from ledger.refusals import Refusal, Unavailable
+from mcp_gateway.arguments import flat_schema, parse
+from mcp_gateway.tools import INSTRUCTIONS, TOOLS, listing
+from projections.memory.calls import MemoryCalls
+from projections.recall.query import Recall
+
+Context = ServerRequestContext[Any, Any]
+
+_SCHEME = "memory://"
+_JSON = "application/json"
+_LOOPBACK = ["127.0.0.1", "localhost", "[::1]", "127.0.0.1:*", "localhost:*", "[::1]:*"]
+
+logger = structlog.get_logger()
+
+
+class Gateway:
+    """Whoever mounts `manager` checks the token first, and puts the `Visit` in the request's state."""
+
+    def __init__(self, calls: MemoryCalls) -> None:
+        self._calls = calls
+        self._tools = listing()
+        server = Server(
+            "daybook",
+            version=version("daybook"),
+            instructions=INSTRUCTIONS,
+            get_tool_input_schema=lambda name: flat_schema(TOOLS[name].request) if name in TOOLS else None,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=self._list_resources,
+            on_list_resource_templates=self._list_templates,
+            on_read_resource=self._read_resource,
+            on_list_prompts=self._list_prompts,
+        )
+        self.manager = StreamableHTTPSessionManager(
+            server,
+            stateless=True,
+            json_response=True,
+            max_request_body_size=limits.BODY_MAX_BYTES,
+            security_settings=TransportSecuritySettings(
+                allowed_hosts=_LOOPBACK, allowed_origins=[f"http://{host}" for host in _LOOPBACK]
+            ),
+        )
+
+    async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=self._tools)
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        tool = TOOLS.get(params.name)
+        if tool is None:
+            raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}.")
+        _state(context)["tool"] = params.name
+        try:
+            reply = await tool.call(self._calls, _visit(context), parse(tool.request, params.arguments or {}))
+        except Refusal as refusal:
+            _state(context)["refusal"] = refusal.code
+            return types.CallToolResult(content=[types.TextContent(type="text", text=str(refusal))], is_error=True)
+        except Exception:
+            # Left to the SDK, the exception's own words would go to the client.
+            logger.exception("tool failed", tool=params.name, request_id=_state(context)["request_id"])
+            raise MCPError(types.INTERNAL_ERROR, "Daybook failed. The operator's log has the cause.") from None
+        # Some clients show the model only the structured form and others only the text, so each is complete.
+        text = msgspec.json.encode(reply)
+        block = types.TextContent(type="text", text=text.decode())
+        return types.CallToolResult(content=[block], structured_content=msgspec.json.decode(text))
+
+    async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
+        visit = _visit(context)
+        return types.ListResourcesResult(
+            resources=[
+                types.Resource(
+                    uri=_SCHEME + visit.slug(scope), name=visit.slug(scope), title=scope.name, mime_type=_JSON
+                )
+                for scope in visit.scopes("read")
+            ]
+        )
+
+    async def _list_templates(self, context: Context, params: object) -> types.ListResourceTemplatesResult:
+        description = "A scope's memories, newest first. For the next page, add ?cursor= and the cursor that it gave."
+        template = types.ResourceTemplate(
+            name="scope", uri_template=_SCHEME + "{scope}", description=description, mime_type=_JSON
+        )
+        return types.ListResourceTemplatesResult(resource_templates=[template])
+
+    async def _read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        slug, _, query = params.uri.removeprefix(_SCHEME).partition("?")
+        slug = unquote(slug).rstrip("/")
+        if not (slug and params.uri.startswith(_SCHEME)):
+            raise MCPError(types.INVALID_PARAMS, "No such resource. Use memory:// and a scope.", {"uri": params.uri})
+        request = Recall(scope=slug, limit=limits.PAGE_MAX, cursor=dict(parse_qsl(query)).get("cursor"))
+        try:
+            text = msgspec.json.encode(await self._calls.recall(_visit(context), request)).decode()
+        except Refusal as refusal:
+            code = types.INTERNAL_ERROR if isinstance(refusal, Unavailable) else types.INVALID_PARAMS
+            raise MCPError(code, str(refusal), {"uri": params.uri}) from None
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=text)]
+        )
+
+    async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[])
+
+
+def _state(context: Context) -> dict[str, Any]:
+    assert context.request is not None
+    state: dict[str, Any] = context.request.scope["state"]
+    return state
+
+
+def _visit(context: Context) -> Visit:
+    visit: Visit = _state(context)["visit"]
+    return visit
