@@ -1,0 +1,1 @@
+"""The `daybook` command: settings, wiring, the local Postgres, and operator and client commands."""

@@ -1,0 +1,91 @@
+"""The command line. A command's module is imported only when it runs, so client commands start quickly."""
+
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from ledger.refusals import Refusal, SetupError
+
+# Each command's module and its line in `--help`.
+_SECTIONS = {
+    "Run": {
+        "serve": ("running", "Run the server and its workers"),
+        "worker": ("running", "Run workers alone"),
+        "migrate": ("running", "Bring the database's schema up to date"),
+        "projections": ("readmodels", "Show, check and rebuild read models"),
+    },
+    "Administer (on the host, straight on the database)": {
+        "account": ("people", "Add and list accounts"),
+        "person": ("people", "Add, list and disable people"),
+        "token": ("people", "Create, list and revoke tokens"),
+        "settings": ("people", "Show and change an account's settings"),
+        "scope": ("scopes", "Add, change and archive shared scopes"),
+        "grant": ("scopes", "Let an app write without review, for a while"),
+        "proposal": ("oversight", "List, approve and reject proposals"),
+        "overview": ("oversight", "Count the memories in shared scopes"),
+        "audit": ("oversight", "List what was done, and what assistants were given"),
+    },
+    "Use (through a server, with DAYBOOK_URL and DAYBOOK_TOKEN)": {
+        "remember": ("memories", "Save a memory"),
+        "recall": ("memories", "Search memories"),
+        "forget": ("memories", "Hide a memory"),
+        "restore-memory": ("memories", "Bring back a forgotten memory"),
+        "erase": ("memories", "Destroy a memory's text for good"),
+        "context": ("memories", "Show the digest that an assistant gets"),
+        "history": ("memories", "Show a memory's revisions"),
+    },
+}
+_COMMANDS = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"daybook.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--data", metavar="FOLDER", help="The data folder, for any command that takes --data.")
+@click.version_option(package_name="daybook")
+@click.pass_context
+def daybook(context: click.Context, data: str | None) -> None:
+    """Shared memory for a team's AI assistants.
+
+    Example: daybook serve
+    """
+    context.obj = data
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    # Leaving by an exception lets a command stop the Postgres that it started.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        sys.exit(daybook.main(arguments, "daybook", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "daybook"
+        _fail(f"{error.format_message().rstrip('.')}. See `{path} --help`.", 2)
+    except (Refusal, SetupError, click.ClickException) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"daybook: {' '.join(message.split())}", err=True)
+    sys.exit(status)

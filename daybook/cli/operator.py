@@ -1,0 +1,72 @@
+"""What operator commands share: the options that find the database, and a visit to one account as the operator."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from daybook import settings, wiring
+from daybook.cli import output
+from ledger.book import Ledger, Visit
+from ledger.decision import Command
+from ledger.refusals import NotFound
+
+
+def _data_folder(context: click.Context, parameter: click.Parameter, value: str | None) -> Path:
+    if context.obj and context.get_parameter_source("data") != click.core.ParameterSource.COMMANDLINE:
+        value = context.obj
+    return Path(value).expanduser().absolute() if value else settings.default_data()
+
+
+data_option = click.option(
+    "--data", metavar="FOLDER", envvar="DAYBOOK_DATA", show_envvar=True, callback=_data_folder, help="The data folder."
+)
+account_option = click.option("--account", metavar="SLUG", help="Which account, where there are several.")
+
+
+def choice(literal: object) -> click.Choice[str]:
+    return click.Choice(get_args(literal))
+
+
+async def chosen_accounts(ledger: Ledger, slug: str | None) -> dict[str, Visit]:
+    accounts = await ledger.accounts()
+    if not accounts:
+        raise NotFound("There is no account yet. Run `daybook serve` or `daybook account add`.")
+    if slug and slug not in accounts:
+        raise NotFound(f"There is no such account. The accounts are: {', '.join(accounts)}.")
+    return {name: await ledger.account(id).arrive() for name, id in accounts.items() if slug in (None, name)}
+
+
+def as_operator(action: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """Adds --data and --account to a command, and passes it the visit."""
+
+    @data_option
+    @account_option
+    @wraps(action)
+    def command(data: Path, account: str | None, **arguments: Any) -> None:
+        async def work(ledger: Ledger, _: object) -> None:
+            if not account and len(accounts := await ledger.accounts()) > 1:
+                raise click.UsageError(f"Say which account with --account: {', '.join(accounts)}")
+            [visit] = (await chosen_accounts(ledger, account)).values()
+            await action(visit, **arguments)
+
+        wiring.run(data, work)
+
+    return command
+
+
+async def change(visit: Visit, command: Command, done: str) -> None:
+    outcome = (await visit.submit(command)).outcome
+    output.say(done if outcome.status == "stored" else "Nothing changed: it was so already.")
+
+
+def show(value: object, as_json: bool, columns: Sequence[str]) -> None:
+    """A list of views, or one, as a table or as JSON."""
+    plain = msgspec.to_builtins(value)
+    if as_json:
+        output.print_json(plain)
+    else:
+        output.print_table(plain if isinstance(plain, list) else [plain], columns)

@@ -1,0 +1,151 @@
+"""Operator commands for proposals, the overview and audit history. They cover shared scopes, and nobody's own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+import msgspec
+
+from daybook.cli import output
+from daybook.cli.operator import as_operator, change, choice, show
+from daybook.cli.output import json_option, say
+from ledger import limits
+from ledger.approvals.commands import Approve, EraseProposal, Reject
+from ledger.approvals.heads import ProposalState
+from ledger.book import Visit
+from projections import overview as overviews
+from projections import proposals
+from projections.audit import query as audits
+from projections.memory.shelves import WAIT_MAX_SECONDS, Shelves
+from projections.paging import Paging
+
+Decorated = Callable[..., None]
+
+
+def _paged(command: Decorated) -> Decorated:
+    command = click.option("--cursor", help="From the end of the last page.")(json_option(command))
+    command = click.option("--limit", type=int, default=limits.PAGE_DEFAULT, show_default=True)(command)
+    return click.option("--scope", metavar="SLUG")(command)
+
+
+def _filtered(command: Decorated) -> Decorated:
+    command = click.option("--until", metavar="TIME", help="Before this date or time.")(_paged(command))
+    command = click.option("--since", metavar="TIME", help="From this date or time. With no zone, UTC.")(command)
+    return click.option("--person", metavar="NAME")(command)
+
+
+def _show_page(page: object, as_json: bool, columns: Sequence[str], extra: Callable[[Any], dict[str, object]]) -> None:
+    plain = msgspec.to_builtins(page)
+    if as_json:
+        output.print_json(plain)
+        return
+    output.print_table([item | extra(item) for item in plain["items"]], columns)
+    output.print_footer(plain)
+
+
+@click.group()
+def proposal() -> None:
+    """Writes that wait for a lead.
+
+    Example: daybook proposal list
+    """
+
+
+@proposal.command("list")
+@click.option("--state", type=choice(ProposalState), default="open", show_default=True)
+@_paged
+@as_operator
+async def list_proposals(
+    visit: Visit, scope: str | None, state: ProposalState, limit: int, cursor: str | None, as_json: bool
+) -> None:
+    """List proposals, newest first. With --json, each has all its fields.
+
+    Example: daybook proposal list --scope billing
+    """
+    page = await proposals.proposals(visit, scope, state, Paging(limit, cursor))
+    columns = ("id", "scope", "change", "proposer", "app", "content")
+    _show_page(page, as_json, columns, lambda item: item["proposed"] or item["current"] or {})
+
+
+@proposal.command()
+@click.argument("id")
+@as_operator
+async def approve(visit: Visit, id: str) -> None:
+    """Approve a proposal, which makes its change.
+
+    Example: daybook proposal approve 01b7c3e2-5f40-7c11-9d2e-3a8f6b0c4d17
+    """
+    await change(visit, Approve(id), "Approved.")
+
+
+@proposal.command()
+@click.argument("id")
+@click.option("--reason", required=True, help="The proposer sees it.")
+@as_operator
+async def reject(visit: Visit, id: str, reason: str) -> None:
+    """Reject a proposal.
+
+    Example: daybook proposal reject 01b7c3e2-5f40-7c11-9d2e-3a8f6b0c4d17 --reason "Not decided yet"
+    """
+    await change(visit, Reject(id, reason), "Rejected.")
+
+
+@proposal.command()
+@click.argument("id")
+@click.option("--reason", required=True, help="Kept in audit history.")
+@as_operator
+async def erase(visit: Visit, id: str, reason: str) -> None:
+    """Destroy a proposal's text for good.
+
+    Example: daybook proposal erase 01b7c3e2-5f40-7c11-9d2e-3a8f6b0c4d17 --reason "It held a password"
+    """
+    await change(visit, EraseProposal(id, reason), "Erased.")
+
+
+@click.command()
+@json_option
+@as_operator
+async def overview(visit: Visit, as_json: bool) -> None:
+    """Count the memories in each shared scope.
+
+    Example: daybook overview
+    """
+    found = await overviews.overview(visit, Shelves())
+    rows = [{"scope": slug, "memories": count} for slug, count in found.entries_by_scope.items()]
+    show(found if as_json else rows, as_json, ("scope", "memories"))
+    if found.stale and not as_json:
+        say(output.STALE, err=True)
+
+
+@click.group()
+def audit() -> None:
+    """Audit history and receipts.
+
+    Example: daybook audit list
+    """
+
+
+@audit.command("list")
+@click.option("--action", help="Such as memory.forgotten or token.issued.")
+@_filtered
+@as_operator
+async def list_history(visit: Visit, as_json: bool, **filter: Any) -> None:
+    """List what was done, newest first.
+
+    Example: daybook audit list --scope billing --since 2027-03-01
+    """
+    page = await audits.history(visit, audits.HistoryFilter(**filter), WAIT_MAX_SECONDS)
+    _show_page(page, as_json, ("position", "at", "action", "scope", "person", "app", "subject"), lambda _: {})
+
+
+@audit.command()
+@_filtered
+@as_operator
+async def receipts(visit: Visit, as_json: bool, **filter: Any) -> None:
+    """List what assistants were given, newest first. With --json, each names its memories and revisions.
+
+    Example: daybook audit receipts --person ben
+    """
+    page = await audits.receipts(visit, audits.Filter(**filter))
+    columns = ("at", "person", "app", "tool", "scope", "memories")
+    _show_page(page, as_json, columns, lambda item: {"memories": len(item["memories"])})

@@ -1,0 +1,128 @@
+"""Operator commands for read models."""
+
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from rich import progress as bars
+from rich.console import Console
+
+from daybook import wiring
+from daybook.cli.operator import account_option, chosen_accounts, data_option, show
+from daybook.cli.output import json_option
+from ledger.book import Ledger, Visit
+from ledger.store import repair
+from projections.catalogue import PROJECTIONS
+from projections.runner import upkeep
+from projections.runner.steps import Runner
+
+Rows = list[dict[str, Any]]
+
+HEADS = "heads"
+_NAMES = [HEADS, *(projection.name for projection in PROJECTIONS)]
+
+
+@click.group()
+def projections() -> None:
+    """Read models, which are all built from the ledger. Without --account, these cover every account.
+
+    Example: daybook projections status
+    """
+
+
+def _for_each_account(data: Path, account: str | None, work: Callable[[Runner, Visit], Awaitable[Rows]]) -> Rows:
+    async def each(ledger: Ledger, _: object) -> Rows:
+        runner, visits = Runner(ledger.database, PROJECTIONS), await chosen_accounts(ledger, account)
+        return [{"account": slug} | row for slug, visit in visits.items() for row in await work(runner, visit)]
+
+    return wiring.run(data, each)
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[repair.Progress]:
+    columns = (bars.TextColumn(title), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@projections.command()
+@json_option
+@account_option
+@data_option
+def status(as_json: bool, account: str | None, data: Path) -> None:
+    """Show how far each projection has come. Exits 1 if one has halted.
+
+    Example: daybook projections status
+    """
+
+    async def work(runner: Runner, visit: Visit) -> Rows:
+        return [msgspec.to_builtins(each) for each in await upkeep.status(runner, visit.account.id)]
+
+    rows = _for_each_account(data, account, work)
+    show(rows, as_json, ("account", "projection", "state", "position", "lag", "halted"))
+    if any(row["halted"] for row in rows):
+        raise click.ClickException("A projection has halted. Mend the cause, then run `daybook projections rebuild`.")
+
+
+@projections.command()
+@json_option
+@account_option
+@data_option
+def check(as_json: bool, account: str | None, data: Path) -> None:
+    """Verify the log, build every read model again, and compare. It changes nothing, and exits 1 on a difference.
+
+    Example: daybook projections check
+    """
+
+    async def work(runner: Runner, visit: Visit) -> Rows:
+        database, id, events = runner.database, visit.account.id, visit.position
+        with _progress("log") as progress:
+            found = {"log": (events, await repair.check_log(database, id, events, progress))}
+        if not found["log"][1]:
+            with _progress(HEADS) as progress:
+                found[HEADS] = events, await repair.refold_heads(database, id, progress, mend=False)
+            for name in runner.projections:
+                with _progress(name) as progress:
+                    found[name] = await upkeep.check(runner, id, name, progress)
+        return [{"checked": name, "events": count, "differences": wrong} for name, (count, wrong) in found.items()]
+
+    rows = _for_each_account(data, account, work)
+    show(rows, as_json, ("account", "checked", "events", "differences"))
+    if any(row["differences"] and row["checked"] == "log" for row in rows):
+        raise click.ClickException("The log itself is damaged. Restore the database from a backup.")
+    if any(row["differences"] for row in rows):
+        raise click.ClickException("A read model differs from the log. Run `daybook projections rebuild`.")
+
+
+@projections.command()
+@click.argument("name", type=click.Choice(_NAMES), required=False)
+@json_option
+@account_option
+@data_option
+def rebuild(name: str | None, as_json: bool, account: str | None, data: Path) -> None:
+    """Rebuild one read model from the ledger, or all of them, while the server goes on serving.
+
+    Example: daybook projections rebuild recall
+    """
+
+    async def work(runner: Runner, visit: Visit) -> Rows:
+        rows: Rows = []
+        for names in ([HEADS], list(runner.projections)) if name is None else ([name],):
+            started, title = time.perf_counter(), ", ".join(names)
+            with _progress(title) as progress:
+                if names == [HEADS]:
+                    await repair.refold_heads(runner.database, visit.account.id, progress, mend=True)
+                else:
+                    await upkeep.rebuild(runner, visit.account.id, names, progress)
+            rows.append(
+                {"rebuilt": title, "events": visit.position, "seconds": round(time.perf_counter() - started, 3)}
+            )
+        return rows
+
+    show(_for_each_account(data, account, work), as_json, ("account", "rebuilt", "events", "seconds"))

@@ -1,0 +1,77 @@
+"""The commands that run Daybook, and the one that migrates its database."""
+
+from pathlib import Path
+
+import click
+import uvloop
+
+from daybook import settings, welcome, wiring
+from daybook.cli.operator import data_option
+from ledger import fields
+from ledger.book import Ledger
+from ledger.store import migrate as migrations
+from ledger.store.database import connect
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=settings.DEFAULT_PORT,
+    envvar="DAYBOOK_PORT",
+    show_default=True,
+    show_envvar=True,
+)
+@click.option("--owner", metavar="NAME", help="The admin that the first run creates. Default: your login name.")
+@click.option("--workers/--no-workers", default=True, help="Without them, run `daybook worker` beside the server.")
+@data_option
+def serve(port: int, owner: str | None, workers: bool, data: Path) -> None:
+    """Run the server and its workers on loopback. The first run makes an account and its admin.
+
+    With no DAYBOOK_DATABASE_URL, Daybook runs its own Postgres in the data folder.
+
+    Example: daybook serve --owner ana
+    """
+    from daybook import server
+
+    async def run(ledger: Ledger, postgres: wiring.Postgres) -> None:
+        await welcome.ensure_account(ledger, owner)
+        steps = await welcome.next_steps(ledger, data, listener.getsockname()[1])
+        await server.serve(ledger, postgres, listener, lambda: click.echo(steps), workers=workers)
+
+    if owner is not None:
+        fields.name("--owner", owner)
+    with server.listen(port) as listener:
+        wiring.run(data, run, create=True)
+
+
+@click.command()
+@data_option
+def worker(data: Path) -> None:
+    """Build read models, and serve nothing. Any number of workers can run at once.
+
+    Example: daybook worker
+    """
+    from daybook import server
+
+    wiring.run(data, server.work)
+
+
+@click.command()
+@click.option(
+    "--role", metavar="NAME", help="An existing plain role to serve under. Default: one made for the purpose."
+)
+@data_option
+def migrate(role: str | None, data: Path) -> None:
+    """Bring the schema up to date, with the owner's URL. `serve` does this for the local database.
+
+    Example: DAYBOOK_DATABASE_URL=postgresql://owner@db/daybook daybook migrate
+    """
+
+    async def run(url: str) -> list[str]:
+        async with connect(url) as connection:
+            return await migrations.migrate(connection, role)
+
+    with wiring.postgres(data, create=True) as postgres:
+        applied = uvloop.run(run(postgres.url))
+    click.echo(f"Applied {', '.join(applied)}." if applied else "The schema is up to date.")

@@ -1,0 +1,1 @@
+"""The private Postgres cluster that Daybook runs when it is given no database URL."""

@@ -1,0 +1,179 @@
+"""Starting, sharing and stopping the local cluster. The first process to need it starts it, and the last stops it."""
+
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+
+from daybook.postgres import programs
+from daybook.postgres.home import SOCKET_NAME, Home, open_home
+from ledger.refusals import SetupError
+
+OWNER = "daybook_owner"
+START_MAX_SECONDS = 600
+STOP_MAX_SECONDS = 120
+_POLL_SECONDS = 0.01
+
+# The statement and the detail of an error can both quote a row, so neither is logged.
+_SETTINGS = {
+    "listen_addresses": "",
+    "port": "5432",
+    "unix_socket_permissions": "0700",
+    "fsync": "on",
+    "synchronous_commit": "on",
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
+    "log_checkpoints": "off",
+}
+
+
+class Cluster:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def url(self) -> str:
+        """The owner's."""
+        return f"postgresql://{OWNER}@/postgres?port=5432&host={quote(str(self.home.socket_folder), safe='')}"
+
+    def ensure_running(self) -> None:
+        with self.exclusively():
+            deadline = time.monotonic() + START_MAX_SECONDS
+            started = False
+            while not self._is_ready():
+                if time.monotonic() > deadline:
+                    raise SetupError(f"Postgres is not ready after {START_MAX_SECONDS} s. See {self.home.log}.")
+                # After a kill, backends outlive their postmaster for a moment, and must be gone before another starts.
+                if not (self._child and self._child.poll() is None) and not self._processes():
+                    if started:
+                        last = self.home.log.read_text(errors="replace").strip().splitlines()[-2:]
+                        raise SetupError(f"Postgres did not start: {' '.join(last)} See {self.home.log}.")
+                    self._start()
+                    started = True
+                time.sleep(_POLL_SECONDS)
+
+    def stop(self) -> None:
+        if postmaster := self.postmaster():
+            with suppress(psutil.NoSuchProcess):
+                postmaster.send_signal(signal.SIGINT)
+                deadline = time.monotonic() + STOP_MAX_SECONDS
+                while postmaster.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                    time.sleep(_POLL_SECONDS)
+        if self._child:
+            self._child.poll()
+        if self.home.socket_folder != self.home.owned:
+            with suppress(OSError):
+                self.home.socket_folder.rmdir()
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        with open(self.home.path / "start.lock", "a", opener=_owner_only) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def postmaster(self) -> psutil.Process | None:
+        """The process in the pid file, if it is still this cluster's and not a later one with the same number."""
+        with suppress(ValueError, IndexError, psutil.Error):
+            process = psutil.Process(int(self._pid_file()[0]))
+            return process if self._is_ours(process) else None
+        return None
+
+    def _pid_file(self) -> list[str]:
+        with suppress(FileNotFoundError):
+            return (self.home.cluster / "postmaster.pid").read_text(errors="replace").split("\n")
+        return []
+
+    def _is_ready(self) -> bool:
+        return self.postmaster() is not None and [line.strip() for line in self._pid_file()[7:8]] == ["ready"]
+
+    def _is_ours(self, process: psutil.Process) -> bool:
+        # Every process of a cluster works in its folder.
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            if process.name() in ("postgres", "postmaster") and process.status() != psutil.STATUS_ZOMBIE:
+                return process.cwd() == str(self.home.cluster)
+        return False
+
+    def _processes(self) -> list[psutil.Process]:
+        return [process for process in psutil.process_iter() if self._is_ours(process)]
+
+    def _start(self) -> None:
+        home = self.home
+        home.make_private(home.owned)
+        home.make_private(home.socket_folder)
+        version = home.cluster / "PG_VERSION"
+        folder = programs.find(home.path, int(version.read_text()) if home.cluster.exists() else None, home.user)
+        if not home.cluster.exists():
+            self._create(folder)
+        (home.socket_folder / f"{SOCKET_NAME}.lock").unlink(missing_ok=True)
+        if self._pid_file_misleads():
+            (home.cluster / "postmaster.pid").unlink()
+        settings = _SETTINGS | {"unix_socket_directories": f'"{home.socket_folder}"'}
+        command = [
+            str(folder / "postgres"),
+            "-D",
+            str(home.cluster),
+            *(f"--{name}={value}" for name, value in settings.items()),
+        ]
+        with open(home.log, "ab", opener=_owner_only) as log:
+            # In a session of its own, so that Ctrl-C reaches Daybook alone, which then stops it in good order.
+            self._child = subprocess.Popen(
+                command, stdout=log, stderr=log, start_new_session=True, **programs.run_as(home.user)
+            )
+
+    def _pid_file_misleads(self) -> bool:
+        """Postgres clears a dead server's pid file itself, unless its number lives on, unreaped or reused."""
+        with suppress(ValueError, IndexError, psutil.Error):
+            process = psutil.Process(int(self._pid_file()[0]))
+            return process.status() == psutil.STATUS_ZOMBIE or process.name() not in ("postgres", "postmaster")
+        return False
+
+    def _create(self, folder: Path) -> None:
+        # It takes its real name only when whole, so that a kill part of the way through leaves no half of a cluster.
+        draft = self.home.owned / f"draft-{os.getpid()}"
+        for old in self.home.owned.glob("draft-*"):
+            shutil.rmtree(old, ignore_errors=True)
+        options = ["--auth=trust", f"--username={OWNER}", "--encoding=UTF8", "--locale=C", "--data-checksums"]
+        done = subprocess.run(
+            [folder / "initdb", "-D", draft, *options],
+            capture_output=True,
+            text=True,
+            **programs.run_as(self.home.user),
+        )
+        if done.returncode:
+            raise SetupError(f"Could not create the Postgres cluster: {' '.join(done.stderr.split())}")
+        draft.rename(self.home.cluster)
+
+
+@contextmanager
+def local_cluster(data: Path) -> Iterator[Cluster]:
+    """Each user of the cluster holds a shared lock, which the kernel releases even after kill -9."""
+    try:
+        cluster = Cluster(open_home(data))
+        users = open(cluster.home.path / "users.lock", "a", opener=_owner_only)  # noqa: SIM115
+    except OSError as error:
+        raise SetupError(f"Cannot use the data folder {data}: {error.strerror}. Choose another with --data.") from None
+    with users:
+        with cluster.exclusively():
+            fcntl.flock(users, fcntl.LOCK_SH)
+        try:
+            cluster.ensure_running()
+            yield cluster
+        finally:
+            with cluster.exclusively():
+                with suppress(BlockingIOError):
+                    fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    cluster.stop()
+                fcntl.flock(users, fcntl.LOCK_UN)
+
+
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,106 @@
+"""The long-running processes: the server with its workers, and workers alone."""
+
+import asyncio
+import errno
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import structlog
+import uvicorn
+
+from api.app import open_app
+from daybook import settings
+from daybook.postgres.cluster import Cluster
+from daybook.wiring import Postgres
+from ledger.book import Ledger
+from ledger.refusals import SetupError
+from projections.catalogue import PROJECTIONS
+from projections.memory.calls import MemoryCalls
+from projections.memory.shelves import Shelves
+from projections.runner import worker
+from projections.runner.steps import Runner
+
+DRAIN_MAX_SECONDS = 10
+WATCH_SECONDS = 1
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+logger = structlog.get_logger()
+
+
+class _Http(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again once it had stopped, before Postgres could be stopped in turn."""
+        yield
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((settings.HOST, port), backlog=2048)
+    except OSError as error:
+        cause = "it is in use" if error.errno == errno.EADDRINUSE else "permission was denied"
+        raise SetupError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
+
+
+async def serve(
+    ledger: Ledger, postgres: Postgres, listener: socket.socket, on_ready: Callable[[], None], *, workers: bool
+) -> None:
+    async with open_app(ledger, MemoryCalls(Shelves())) as app, _background(ledger, postgres, workers=workers):
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_MAX_SECONDS,
+        )
+        http = _Http(config)
+        _on_stop(lambda: setattr(http, "should_exit", True))
+        on_ready()
+        await http.serve([listener])
+
+
+async def work(ledger: Ledger, postgres: Postgres) -> None:
+    stopping = asyncio.Event()
+    _on_stop(stopping.set)
+    async with _background(ledger, postgres, workers=True):
+        logger.info("worker started")
+        await stopping.wait()
+
+
+def _on_stop(stop: Callable[[], None]) -> None:
+    for number in _STOP_SIGNALS:
+        # Under nohup, the hang-up is meant to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
+@asynccontextmanager
+async def _background(ledger: Ledger, postgres: Postgres, *, workers: bool) -> AsyncIterator[None]:
+    """A job that fails takes the process with it, rather than leave it serving without."""
+    jobs: list[Coroutine[None, None, None]] = []
+    if workers:
+        jobs += [worker.work(ledger, Runner(ledger.database, PROJECTIONS)), worker.prune(ledger)]
+    if postgres.cluster:
+        jobs.append(_keep_running(postgres.cluster))
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+async def _keep_running(cluster: Cluster) -> None:
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        if cluster.postmaster() is None:
+            logger.error("postgres stopped, so it is being started again")
+            try:
+                await asyncio.to_thread(cluster.ensure_running)
+            except SetupError as error:
+                logger.error("postgres did not start", cause=str(error))
