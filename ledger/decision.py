@@ -1,6 +1,6 @@
 """The shape of a command, and of what deciding it gives."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Self
 from uuid import UUID
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ledger.access.caller import Caller
 from ledger.events import AnyEvent, Payload
-from ledger.state import Need, State
+from ledger.state import State
 
 Status = Literal["stored", "unchanged", "proposed", "needs_scope", "missing"]
 
@@ -43,15 +43,11 @@ def decided(subject: UUID, emits: list[Emit]) -> Decision:
 
 
 class Command(Struct, frozen=True, forbid_unknown_fields=True):
-    """All three methods are pure, and say no by raising a `Refusal`."""
+    """Both methods are pure, and say no by raising a `Refusal`."""
 
     def checked(self) -> Self:
         """The command with its fields as they are stored. It runs before the command is queued."""
         return self
-
-    def needs(self, context: Context) -> Iterable[Need]:
-        """The heads to load. It is asked again after each load, so one head can lead to another."""
-        return ()
 
     def decide(self, context: Context) -> Decision:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""What commands are decided against: the directory, and the few heads that they asked to have loaded."""
+"""What commands are decided against: the directory, and the few heads that they look at."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,9 +9,9 @@ from ledger.access import directory as directories
 from ledger.access.directory import Directory
 from ledger.approvals import heads as proposal_heads
 from ledger.approvals.heads import ProposalHead
-from ledger.events import MemoryEvent, MemoryText, ProposalEvent
+from ledger.events import DirectoryEvent, MemoryEvent, MemoryText
 from ledger.memory import heads as memory_heads
-from ledger.memory.heads import MemoryHead
+from ledger.memory.heads import MemoryHead, key_digest, text_digest
 from ledger.records import Entry
 
 Lookup = Literal["memory", "key", "text", "proposal", "request", "proposals_on"]
@@ -24,13 +24,21 @@ class Need(NamedTuple):
     value: UUID | bytes
 
 
+class Unloaded(Exception):
+    """Deciding is pure, so it cannot fetch a head. It stops with this, and is run again once the head is loaded."""
+
+    def __init__(self, need: Need) -> None:
+        self.need = need
+
+
 class State:
-    def __init__(self, directory: Directory) -> None:
-        self.directory = directory
+    """With no `loaded` set, it holds every head that there is."""
+
+    def __init__(self, directory: Directory, loaded: set[Need] | None = None) -> None:
+        self.directory, self._loaded = directory, loaded
         self.memories: dict[UUID, MemoryHead] = {}
         self.proposals: dict[UUID, ProposalHead] = {}
         self.texts: dict[UUID, MemoryText | None] = {}
-        self._original = directory
         self._memory_ids: dict[UUID | bytes | None, list[UUID]] = defaultdict(list)
 
     def load(self, head: MemoryHead | ProposalHead, text: MemoryText | None) -> None:
@@ -38,32 +46,56 @@ class State:
         if head.id not in self.texts:
             self._put(head, text)
 
-    def evolve(self, entry: Entry) -> None:
-        event, payload = entry.record.event, entry.payload
-        head: MemoryHead | ProposalHead
-        if isinstance(event, MemoryEvent):
-            head = memory_heads.evolve(self.memories.get(event.subject), entry)
-        elif isinstance(event, ProposalEvent):
-            head = proposal_heads.evolve(self.proposals.get(event.subject), entry)
-        else:
-            if self.directory is self._original:
-                self.directory = self.directory.copy()
-            directories.evolve(self.directory, entry)
-            return
-        text = payload if isinstance(payload, MemoryText) else self.texts.get(head.id)
-        self._put(head, None if head.state == "erased" else text)
+    def evolve(self, entries: Iterable[Entry]) -> None:
+        # Requests, and the results of earlier commands, hold the directory as it was, so a change goes to a copy.
+        shared = self.directory
+        for entry in entries:
+            event, payload = entry.record.event, entry.payload
+            head: MemoryHead | ProposalHead
+            if isinstance(event, DirectoryEvent):
+                if self.directory is shared:
+                    self.directory = shared.copy()
+                directories.evolve(self.directory, entry)
+                continue
+            if isinstance(event, MemoryEvent):
+                head = memory_heads.evolve(self.memories.get(event.subject), entry)
+            else:
+                head = proposal_heads.evolve(self.proposals.get(event.subject), entry)
+            text = payload if isinstance(payload, MemoryText) else self.texts.get(head.id)
+            self._put(head, None if head.state == "erased" else text)
 
-    def live(self, digest: UUID | bytes) -> MemoryHead | None:
-        """The oldest live memory with this key digest or text digest."""
-        heads = (self.memories[id] for id in self._memory_ids.get(digest, ()))
-        found = [head for head in heads if head.state == "live" and digest in (head.key_digest, head.text_digest)]
+    def memory(self, id: UUID) -> MemoryHead | None:
+        if id not in self.memories:
+            self._require(Need("memory", id))
+        return self.memories.get(id)
+
+    def proposal(self, id: UUID) -> ProposalHead | None:
+        if id not in self.proposals:
+            self._require(Need("proposal", id))
+        return self.proposals.get(id)
+
+    def match(self, scope: UUID, text: MemoryText) -> MemoryHead | None:
+        """The live memory that saving `text` would revise: the one with its key or, if it has none, its words."""
+        if text.key:
+            need = Need("key", key_digest(scope, text.key))
+        else:
+            need = Need("text", text_digest(scope, text.content, text.details))
+        self._require(need)
+        heads = (self.memories[id] for id in self._memory_ids.get(need.value, ()))
+        found = [head for head in heads if head.state == "live" and need.value in (head.key_digest, head.text_digest)]
         return min(found, key=lambda head: head.created_at) if found else None
 
-    def open_request(self, digest: UUID | bytes) -> ProposalHead | None:
+    def open_request(self, digest: bytes) -> ProposalHead | None:
+        self._require(Need("request", digest))
         return next((head for head in self.proposals.values() if head.request_digest == digest), None)
 
-    def proposals_on(self, memory: UUID) -> Iterable[ProposalHead]:
+    def proposals_on(self, memory: UUID) -> list[ProposalHead]:
+        self._require(Need("proposals_on", memory))
         return sorted((head for head in self.proposals.values() if head.memory == memory), key=lambda h: h.created_at)
+
+    def _require(self, need: Need) -> None:
+        if self._loaded is not None and need not in self._loaded:
+            raise Unloaded(need)
 
     def _put(self, head: MemoryHead | ProposalHead, text: MemoryText | None) -> None:
         self.texts[head.id] = text

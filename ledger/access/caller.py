@@ -1,6 +1,7 @@
 """A caller at one moment: the policy's answers, and lookups that never tell hidden from missing."""
 
 from datetime import datetime
+from functools import cached_property
 from uuid import UUID
 
 from msgspec import Struct
@@ -22,7 +23,18 @@ _WHO_HOLDS: dict[Power, str] = {
 }
 
 
-class Caller(Struct, frozen=True):
+class _Answers(dict[UUID, set[Action]]):
+    """The policy is pure, so it is asked once for each scope."""
+
+    def __init__(self, directory: Directory, actor: Actor, now: datetime) -> None:
+        self._directory, self._actor, self._now = directory, actor, now
+
+    def __missing__(self, scope: UUID) -> set[Action]:
+        self[scope] = allowed = policy.actions(self._directory, self._actor, self._directory.scopes[scope], self._now)
+        return allowed
+
+
+class Caller(Struct, frozen=True, dict=True):
     directory: Directory
     actor: Actor
     now: datetime
@@ -43,10 +55,14 @@ class Caller(Struct, frozen=True):
         raise Forbidden(f"Only {_WHO_HOLDS[power]} may do this.")
 
     def actions(self, scope: Scope) -> set[Action]:
-        return policy.actions(self.directory, self.actor, scope, self.now)
+        return self._actions[scope.id]
 
     def may(self, action: Action, scope: UUID) -> bool:
-        return action in self.actions(self.directory.scopes[scope])
+        return action in self._actions[scope]
+
+    @cached_property
+    def _actions(self) -> _Answers:
+        return _Answers(self.directory, self.actor, self.now)
 
     def sees_token(self, token: Token) -> bool:
         return token.person == self.actor.person or self.has("inspect")

@@ -1,6 +1,5 @@
 """Commands on proposals: approve, reject and erase."""
 
-from collections.abc import Iterator
 from typing import Self
 
 from msgspec.structs import replace
@@ -11,11 +10,10 @@ from ledger.access.policy import Action
 from ledger.approvals.heads import ProposalHead
 from ledger.decision import Command, Context, Decision, Emit, decided
 from ledger.events import Actor, Approval, MemoryText, Reason
-from ledger.memory.commands import change_event, match_for, require_free_key
+from ledger.memory.commands import change_event, require_free_key
 from ledger.memory.heads import MemoryHead
 from ledger.memory.placement import accepts_writes
 from ledger.refusals import Conflict, NotFound
-from ledger.state import Need
 
 NO_SUCH_PROPOSAL = "No such proposal. Take its id from the list of proposals."
 
@@ -25,14 +23,6 @@ class Approve(Command, frozen=True):
 
     id: str
     revision: int = 1
-
-    def needs(self, context: Context) -> Iterator[Need]:
-        id = fields.identifier(self.id)
-        yield Need("proposal", id)
-        if proposal := context.state.proposals.get(id):
-            yield Need("memory", proposal.memory)
-            if text := context.state.texts[id]:
-                yield match_for(proposal.scope, text)
 
     def decide(self, context: Context) -> Decision:
         proposal = _undecided(context, self.id, "approved")
@@ -46,7 +36,7 @@ class Approve(Command, frozen=True):
         text = context.state.texts[proposal.id]
         if text and (twin := _twin(context, proposal, text)):
             return decided(proposal.id, [Emit(events.ProposalApproved(proposal.id, proposal.scope, twin.id))])
-        head = context.state.memories.get(proposal.memory)
+        head = context.state.memory(proposal.memory)
         if head and (head.state, head.revision) != ("live", proposal.base_revision):
             raise Conflict("The memory has changed since this was proposed. Reject it, and ask for a new proposal.")
         if text:
@@ -63,9 +53,6 @@ class _WithReason(Command, frozen=True):
 
     def checked(self) -> Self:
         return replace(self, reason=fields.reason(self.reason))
-
-    def needs(self, context: Context) -> list[Need]:
-        return [Need("proposal", fields.identifier(self.id))]
 
 
 class Reject(_WithReason, frozen=True):
@@ -86,7 +73,7 @@ class EraseProposal(_WithReason, frozen=True):
 
 def _for_lead(context: Context, id: str, action: Action) -> ProposalHead:
     context.require("in_person")
-    proposal = context.state.proposals.get(fields.identifier(id))
+    proposal = context.state.proposal(fields.identifier(id))
     if proposal is None or not context.sees_work_of(proposal.proposer, proposal.scope):
         raise NotFound(NO_SUCH_PROPOSAL)
     context.require_lead(action, context.directory.scopes[proposal.scope])
@@ -111,5 +98,5 @@ def _require_standing(proposer: Caller, proposal: ProposalHead) -> None:
 
 def _twin(context: Context, proposal: ProposalHead, text: MemoryText) -> MemoryHead | None:
     """A live memory that already says just what this proposal would add, as when two people propose one fact."""
-    found = context.state.live(match_for(proposal.scope, text).value) if proposal.change == "remember" else None
+    found = context.state.match(proposal.scope, text) if proposal.change == "remember" else None
     return found if found and (found.type, context.state.texts[found.id]) == (proposal.type, text) else None

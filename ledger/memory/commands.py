@@ -1,6 +1,5 @@
 """Commands on memories: remember, forget, restore and erase."""
 
-from collections.abc import Iterator
 from typing import Annotated, Self
 from uuid import UUID
 
@@ -12,10 +11,9 @@ from ledger.access.directory import Scope
 from ledger.approvals.heads import request_digest
 from ledger.decision import Command, Context, Decision, Emit, Outcome, decided
 from ledger.events import Approval, Change, MemoryText, MemoryType, Reason
-from ledger.memory.heads import MemoryHead, key_digest, text_digest
+from ledger.memory.heads import MemoryHead
 from ledger.memory.placement import accepts_writes, placement
 from ledger.refusals import Conflict, Forbidden, Invalid, NotFound, Outdated
-from ledger.state import Need
 
 NO_SUCH_MEMORY = "No such memory. Take its id from a recall."
 TypeName = Annotated[str, Meta(extra_json_schema={"enum": [*fields.MEMORY_TYPES, "policy"]})]
@@ -54,20 +52,6 @@ class Remember(Command, frozen=True):
             tags=self.tags and list(fields.tags(self.tags)),
         )
 
-    def needs(self, context: Context) -> Iterator[Need]:
-        if self.id:
-            yield Need("memory", fields.identifier(self.id))
-            if fields.identifier(self.id) not in context.state.memories:
-                return
-        if scope := self._scope(context):
-            if self.key or not self.id:
-                yield self._match(scope)
-            if not context.may("write", scope.id):
-                head = self._target(context, scope)
-                if head or self.content:
-                    type, text = self._merged(context, head)
-                    yield _request(context, _proposal(scope.id, head, type, text), text)
-
     def decide(self, context: Context) -> Decision:
         scope = self._scope(context)
         if scope is None:
@@ -84,7 +68,7 @@ class Remember(Command, frozen=True):
             return Decision(Outcome("unchanged", head.id, existed=True), [])
         require_free_key(context, scope.id, text, head)
         if not context.may("write", scope.id):
-            return _propose(context, _proposal(scope.id, head, type, text), text)
+            return _propose(context, scope.id, head, type, text)
         event = change_event(head.id if head else context.new_id(), scope.id, revision, type, text)
         return Decision(Outcome("stored", event.subject, existed=head is not None), [Emit(event, text)])
 
@@ -98,11 +82,10 @@ class Remember(Command, frozen=True):
             raise Invalid("An edit cannot move a memory to another scope. Leave out `scope`, or leave out `id`.")
         return context.directory.scopes[head.scope]
 
-    def _match(self, scope: Scope) -> Need:
-        return match_for(scope.id, MemoryText(self.content or "", self.key, details=self.details))
-
     def _target(self, context: Context, scope: Scope) -> MemoryHead | None:
-        return _live(context, self.id) if self.id else context.state.live(self._match(scope).value)
+        if self.id:
+            return _live(context, self.id)
+        return context.state.match(scope.id, MemoryText(self.content or "", self.key, details=self.details))
 
     def _merged(self, context: Context, head: MemoryHead | None) -> tuple[MemoryType, MemoryText]:
         old = (context.state.texts[head.id] if head else None) or MemoryText("")
@@ -132,11 +115,6 @@ class Forget(Command, frozen=True):
             raise Invalid("Give `id`, or both `scope` and `key`.")
         return replace(self, key=key)
 
-    def needs(self, context: Context) -> Iterator[Need]:
-        yield Need("memory", fields.identifier(self.id)) if self.id else Need("key", self._key_digest(context))
-        if (head := self._target(context)) and not context.may("write", head.scope):
-            yield _request(context, _proposal(head.scope, head, head.type, None), None)
-
     def decide(self, context: Context) -> Decision:
         head = self._target(context)
         if head is None:
@@ -145,28 +123,19 @@ class Forget(Command, frozen=True):
         if self.expected_revision not in (None, head.revision):
             raise Outdated(f"The memory is at revision {head.revision}, not {self.expected_revision}. Recall it first.")
         if not context.may("write", head.scope):
-            return _propose(context, _proposal(head.scope, head, head.type, None), None)
+            return _propose(context, head.scope, head, head.type, None)
         return decided(head.id, [Emit(change_event(head.id, head.scope, head.revision, head.type, None))])
 
-    def _key_digest(self, context: Context) -> bytes:
-        return key_digest(context.scope(self.scope or "", "read").id, self.key or "")
-
     def _target(self, context: Context) -> MemoryHead | None:
-        if not self.id:
-            return context.state.live(self._key_digest(context))
         named = context.scope(self.scope, "read").id if self.scope else None
-        head = _live(context, self.id)
+        if named and not self.id:
+            return context.state.match(named, MemoryText("", self.key))
+        head = _live(context, self.id or "")
         return head if head and named in (None, head.scope) else None
 
 
 class Restore(Command, frozen=True):
     id: str
-
-    def needs(self, context: Context) -> Iterator[Need]:
-        id = fields.identifier(self.id)
-        yield Need("memory", id)
-        if (head := context.state.memories.get(id)) and head.key_digest:
-            yield Need("key", head.key_digest)
 
     def decide(self, context: Context) -> Decision:
         head = _past(context, self.id)
@@ -189,10 +158,6 @@ class Erase(Command, frozen=True):
 
     def checked(self) -> Self:
         return replace(self, reason=fields.reason(self.reason))
-
-    def needs(self, context: Context) -> list[Need]:
-        id = fields.identifier(self.id)
-        return [Need("memory", id), Need("proposals_on", id)]
 
     def decide(self, context: Context) -> Decision:
         head = _past(context, self.id)
@@ -220,13 +185,6 @@ def change_event(
     return kind(memory, scope, revision + 1, type, approval)
 
 
-def match_for(scope: UUID, text: MemoryText) -> Need:
-    """How to find the memory that saving `text` would revise: by its key, or else by its words."""
-    if text.key:
-        return Need("key", key_digest(scope, text.key))
-    return Need("text", text_digest(scope, text.content, text.details))
-
-
 def require_writable(context: Context, scope: Scope) -> None:
     if accepts_writes(context, scope):
         return
@@ -238,37 +196,29 @@ def require_writable(context: Context, scope: Scope) -> None:
 
 
 def require_free_key(context: Context, scope: UUID, text: MemoryText, head: MemoryHead | None) -> None:
-    if text.key and (holder := context.state.live(key_digest(scope, text.key))) and holder != head:
+    if text.key and (holder := context.state.match(scope, text)) and holder != head:
         raise Conflict(f"Memory {holder.id} now has that key in this scope. Edit or forget that one.")
 
 
 def _live(context: Context, id: str) -> MemoryHead | None:
-    head = context.state.memories.get(fields.identifier(id))
+    head = context.state.memory(fields.identifier(id))
     return head if head and head.state == "live" and context.may("read", head.scope) else None
 
 
 def _past(context: Context, id: str) -> MemoryHead:
     context.require("in_person")
-    head = context.state.memories.get(fields.identifier(id))
+    head = context.state.memory(fields.identifier(id))
     if head is None or not context.may("look_back", head.scope):
         raise NotFound(NO_SUCH_MEMORY)
     return head
 
 
-def _proposal(scope: UUID, head: MemoryHead | None, type: MemoryType, text: MemoryText | None) -> events.ProposalMade:
-    """The proposal, before it and a new memory are given their ids."""
-    if head is None:
-        return events.ProposalMade(fields.NO_ID, scope, "remember", fields.NO_ID, 0, type)
-    change: Change = "revise" if text else "forget"
-    return events.ProposalMade(fields.NO_ID, scope, change, head.id, head.revision, type)
-
-
-def _request(context: Context, draft: events.ProposalMade, text: MemoryText | None) -> Need:
-    return Need("request", request_digest(context.actor, draft, text))
-
-
-def _propose(context: Context, draft: events.ProposalMade, text: MemoryText | None) -> Decision:
-    if waiting := context.state.open_request(_request(context, draft, text).value):
+def _propose(
+    context: Context, scope: UUID, head: MemoryHead | None, type: MemoryType, text: MemoryText | None
+) -> Decision:
+    change: Change = "remember" if head is None else "revise" if text else "forget"
+    memory, revision = (head.id, head.revision) if head else (context.new_id(), 0)
+    made = events.ProposalMade(context.new_id(), scope, change, memory, revision, type)
+    if waiting := context.state.open_request(request_digest(context.actor, made, text)):
         return Decision(Outcome("proposed", proposal=waiting.id), [])
-    made = replace(draft, subject=context.new_id(), memory=draft.memory if draft.base_revision else context.new_id())
     return Decision(Outcome("proposed", proposal=made.subject), [Emit(made, text)])

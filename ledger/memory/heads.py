@@ -36,7 +36,7 @@ class MemoryHead(Struct, frozen=True):
 
 
 def digest(*parts: bytes) -> bytes:
-    return hashlib.sha256(b"\0".join(parts)).digest()[:16]
+    return hashlib.blake2b(b"\0".join(parts), digest_size=16).digest()
 
 
 def key_digest(scope: UUID, key: str) -> bytes:

@@ -1,6 +1,6 @@
 """Storing and loading the heads of memories and proposals."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from uuid import UUID
 
@@ -58,16 +58,13 @@ async def load(connection: Connection, state: State, needs: Iterable[Need]) -> N
             state.load(kind(*row[:-1]), text_of(row))
 
 
-def _upsert(kind: type[AnyHead]) -> str:
+def upsert(kind: type[AnyHead], parameter: str) -> str:
     table, columns = TABLES[kind], kind.__struct_fields__[2:]
-    return f"""insert into {table} select * from unnest($1::{table}[]) on conflict (id, account)
+    return f"""insert into {table} select * from unnest({parameter}::{table}[]) on conflict (id, account)
     do update set {", ".join(f"{column} = excluded.{column}" for column in columns)}"""
 
 
-_UPSERTS = {kind: _upsert(kind) for kind in TABLES}
-
-
-async def save(connection: Connection, heads: list[AnyHead]) -> None:
-    for kind, statement in _UPSERTS.items():
+async def save(connection: Connection, heads: Collection[AnyHead]) -> None:
+    for kind in TABLES:
         if rows := [astuple(head) for head in heads if isinstance(head, kind)]:
-            await connection.execute(statement, rows)
+            await connection.execute(upsert(kind, "$1"), rows)

@@ -56,8 +56,9 @@ class Attempts:
         return outcome
 
     def add(self, attempt: Attempt, outcome: Outcome, now: datetime) -> None:
-        self._known[attempt.key_digest] = (attempt.fingerprint, outcome)
-        self._added.append((self._account, *attempt, now, *astuple(outcome)))
+        if attempt.key_digest not in self._known:
+            self._known[attempt.key_digest] = (attempt.fingerprint, outcome)
+            self._added.append((self._account, *attempt, now, *astuple(outcome)))
 
     async def write(self, connection: Connection, erased: list[UUID]) -> None:
         if self._added:

@@ -6,17 +6,25 @@ from typing import Literal, NamedTuple
 from uuid import UUID
 
 import asyncpg
+from msgspec.structs import astuple
 
 from ledger import records
 from ledger.decision import Emit
 from ledger.events import ERASURES, Actor, MemoryEvent, ProposalEvent
+from ledger.memory.heads import MemoryHead
 from ledger.records import Entry, Record
 from ledger.store.database import Connection
+from ledger.store.heads import upsert
 
 Stream = Literal["directory", "memory", "proposal"]
 
 PAGE_MAX_BYTES = 4 * 1024 * 1024
 _TICK = timedelta(microseconds=1)
+
+_APPEND = f"""with appended as (insert into events select * from unnest($4::events[])),
+    kept as (insert into payloads select * from unnest($5::payloads[])),
+    headed as ({upsert(MemoryHead, "$6")})
+update accounts set position = $2, at = $3 where id = $1"""
 
 
 class Head(NamedTuple):
@@ -133,16 +141,16 @@ class Tail:
     def erasures(self) -> list[Record]:
         return [record for record in self.records if isinstance(record.event, ERASURES)]
 
-    async def write(self, connection: Connection) -> None:
+    async def write(self, connection: Connection, memories: list[MemoryHead]) -> None:
+        """The memories' heads go in the same statement, since nearly every batch has some."""
         await connection.execute(
-            """with appended as (insert into events select * from unnest($4::events[])),
-                kept as (insert into payloads select * from unnest($5::payloads[]))
-            update accounts set position = $2, at = $3 where id = $1""",
+            _APPEND,
             self.account,
             self.position,
             self._at,
             self._events,
             self._payloads,
+            [astuple(head) for head in memories],
         )
         for erasure in self.erasures:
             await connection.execute(

@@ -32,7 +32,10 @@ async def pending(connection: asyncpg.Connection) -> list[Migration]:
     if connection.get_server_version().major < POSTGRES_MIN_MAJOR:
         raise SetupError(f"Daybook needs Postgres {POSTGRES_MIN_MAJOR} or later. Upgrade the server.")
     known = {migration.name: migration for migration in migrations()}
-    if await connection.fetchval("select to_regclass('daybook.migrations')") is None:
+    # The catalogue is read as a table: `to_regclass` answers from a cache that a wait for the lock leaves out of date.
+    if not await connection.fetchval(
+        "select true from pg_tables where (schemaname, tablename) = ('daybook', 'migrations')"
+    ):
         return list(known.values())
     for name, checksum in await connection.fetch("select name, checksum from daybook.migrations"):
         if name not in known:
@@ -48,7 +51,7 @@ async def migrate(connection: asyncpg.Connection, role: str | None = None) -> li
         async with connection.transaction():
             await connection.execute(f"select pg_advisory_xact_lock({_LOCK})")
             due = await pending(connection)
-            if await connection.fetchval("select to_regnamespace('daybook')") is None:
+            if not await connection.fetchval("select true from pg_namespace where nspname = 'daybook'"):
                 await connection.execute("create schema daybook")
             await connection.execute(
                 """set local search_path = daybook;

@@ -76,8 +76,7 @@ async def _refold_page(connection: Connection, account: UUID, after: UUID, mend:
     last = subjects[-1] if len(subjects) == SUBJECTS_PER_PAGE else None
     state = State(Directory(account))
     entries = await log.read_subjects(connection, account, subjects)
-    for entry in entries:
-        state.evolve(entry)
+    state.evolve(entries)
     right: set[heads.AnyHead] = {*state.memories.values(), *state.proposals.values()}
     stored: set[heads.AnyHead] = set()
     for kind, table in heads.TABLES.items():
@@ -89,7 +88,7 @@ async def _refold_page(connection: Connection, account: UUID, after: UUID, mend:
     if mend and wrong:
         for table in heads.TABLES.values():
             await connection.execute(f"delete from {table} where id = any ($2) and account = $1", account, wrong)
-        await heads.save(connection, list(right - stored))
+        await heads.save(connection, right - stored)
         await log.raise_epoch(connection, account)
     return last, len(wrong), len(entries)
 

@@ -7,12 +7,14 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from asyncpg.pgproto.pgproto import UUID as DriverUUID
+
 from ledger.access.caller import Caller
 from ledger.decision import Command, Context, Decision, Outcome
 from ledger.events import Actor, MemoryText
 from ledger.memory.heads import MemoryHead
-from ledger.refusals import Refusal, Unavailable
-from ledger.state import Need, State
+from ledger.refusals import Unavailable
+from ledger.state import Need, State, Unloaded
 from ledger.store import heads, log
 from ledger.store.database import Connection
 from ledger.store.idempotency import Attempt, Attempts
@@ -41,9 +43,10 @@ class Batch:
         self._connection, self._now = connection, now
         self._id_prefix = int(now.timestamp() * 1000).to_bytes(6)
         self._loaded: set[Need] = set()
+        self._contexts: dict[Actor, Context] = {}
         self._attempts = Attempts(mirror.account)
         self._credentials: list[tuple[UUID, bytes, UUID | None]] = []
-        self.state = State(mirror.directory)
+        self.state = State(mirror.directory, self._loaded)
         self.tail = log.Tail(mirror.account, head)
 
     @classmethod
@@ -57,36 +60,41 @@ class Batch:
 
     async def run(self, submissions: list[Submission]) -> list[Done | Exception]:
         await self._attempts.load(self._connection, [each.attempt for each in submissions if each.attempt])
-        await self._load({need for each in submissions for need in self._unmet(each)})
         results: list[Done | Exception] = []
-        for submission in submissions:
-            # The load above was for the whole batch. This one is for what an earlier command or a head has revealed.
-            while unmet := self._unmet(submission):
-                await self._load(unmet)
+        while len(results) < len(submissions):
+            submission = submissions[len(results)]
             try:
                 decision = self._decide(submission)
+            except Unloaded:
+                await self._load(self._needs(submissions[len(results) :]))
             except Exception as error:
                 results.append(error)
             else:
-                results.append(await self._apply(submission, decision))
+                results.append(self._apply(submission, decision))
         await self._write()
         return results
 
     def _context(self, actor: Actor) -> Context:
-        return Context(self.state.directory, actor, self._now, self.state, self._new_id)
+        if (context := self._contexts.get(actor)) is None:
+            context = self._contexts[actor] = Context(self.state.directory, actor, self._now, self.state, self._new_id)
+        return context
 
     def _new_id(self) -> UUID:
         # Version 7 of RFC 9562: ids rise with time, so inserts keep to the end of each index.
         random = bytearray(os.urandom(10))
         random[0], random[2] = 0x70 | random[0] & 0x0F, 0x80 | random[2] & 0x3F
-        return UUID(bytes=self._id_prefix + random)
+        return DriverUUID(self._id_prefix + random)
 
-    def _unmet(self, submission: Submission) -> set[Need]:
-        needs: set[Need] = set()
-        # `decide` meets the same refusal, and reports it.
-        with suppress(Refusal):
-            needs.update(submission.command.needs(self._context(submission.actor)))
-        return needs - self._loaded
+    def _needs(self, submissions: list[Submission]) -> set[Need]:
+        """A trial run of the rest of the batch, so that one round trip loads what they all ask for next."""
+        needs = set()
+        for submission in submissions:
+            with suppress(Exception):
+                try:
+                    self._decide(submission)
+                except Unloaded as stop:
+                    needs.add(stop.need)
+        return needs
 
     async def _load(self, needs: set[Need]) -> None:
         await heads.load(self._connection, self.state, needs)
@@ -97,21 +105,22 @@ class Batch:
         context = self._context(actor)
         context.require_token()
         if earlier := self._attempts.earlier(attempt):
+            if earlier.subject:
+                self.state.memory(earlier.subject)
             return Decision(earlier, [])
-        decision = command.decide(context)
-        if attempt and decision.outcome.status != "needs_scope":
-            self._attempts.add(attempt, decision.outcome, self._now)
-        return decision
+        return command.decide(context)
 
-    async def _apply(self, submission: Submission, decision: Decision) -> Done:
+    def _apply(self, submission: Submission, decision: Decision) -> Done:
         state, subject = self.state, decision.outcome.subject
-        for emit in decision.emits:
-            state.evolve(self.tail.add(submission.actor, emit, self._now))
+        if submission.attempt and decision.outcome.status != "needs_scope":
+            self._attempts.add(submission.attempt, decision.outcome, self._now)
+        directory = state.directory
+        state.evolve([self.tail.add(submission.actor, emit, self._now) for emit in decision.emits])
+        if state.directory is not directory:
+            self._contexts.clear()
         if decision.secret_hash:
             self._credentials.append((self.tail.account, decision.secret_hash, subject))
-        if submission.attempt and subject and subject not in state.texts:
-            await self._load({Need("memory", subject)})
-        caller = Caller(state.directory, submission.actor, self._now)
+        caller = self._context(submission.actor)
         head = state.memories.get(subject) if subject else None
         # A retry may come after the memory was forgotten, or after the caller lost its scope.
         if head and head.state == "live" and caller.may("read", head.scope):
@@ -121,10 +130,9 @@ class Batch:
     async def _write(self) -> None:
         connection, state, tail = self._connection, self.state, self.tail
         if tail.records:
-            await tail.write(connection)
             subjects = {record.event.subject for record in tail.records}
-            changed = (state.memories.get(id) or state.proposals.get(id) for id in subjects)
-            await heads.save(connection, [head for head in changed if head])
+            await tail.write(connection, [state.memories[id] for id in subjects & state.memories.keys()])
+            await heads.save(connection, [state.proposals[id] for id in subjects & state.proposals.keys()])
         if self._credentials:
             await connection.execute(
                 "insert into credentials select * from unnest($1::credentials[])", self._credentials
