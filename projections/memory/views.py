@@ -41,7 +41,7 @@ class Memory(Struct, rename="camel", omit_defaults=True):
     details: str | None = None
     details_length: int | None = None
     updated_by: str | None = None
-    state: MemoryState = "live"
+    state: MemoryState | None = None
 
 
 def name_of(caller: Caller, person: UUID | None) -> str:
@@ -72,7 +72,7 @@ def memory_view(caller: Caller, head: MemoryHead, text: MemoryText, depth: Depth
         details=text.details if depth == "whole" else None,
         details_length=len(text.details) if text.details and depth != "whole" else None,
         updated_by=None if head.editor == head.author else name_of(caller, head.editor),
-        state=head.state,
+        state=None if head.state == "live" else head.state,
     )
 
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import regex
 import Stemmer
 
+from projections.recall.english import BASE_FORMS, FILLER
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}\ufe0f]]"
 # A word; or words joined as in code, such as src/app.py, with the tail of C++, C# or 100%.
@@ -21,13 +23,6 @@ _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", r
 _CLITIC = regex.compile(r"'(?:s|re|ve|ll|d|m)$", regex.IGNORECASE)
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("øłđı", "oldi")
 _CACHED_MAX_CHARACTERS = 40
-
-# Words that shape a question and say nothing of its subject.
-_FILLER_WORDS = """a an the this that these those i me my we us our you your he him his she her it its they them their
-am is are was were be been being do does did doing have has had having can could will would shall should
-what which who whom whose when where why how of in on at to for from by with about as into
-and or but if so than then there any some"""
-_FILLER = frozenset(_FILLER_WORDS.split())
 
 _stemmer = Stemmer.Stemmer("english", 0)
 
@@ -85,7 +80,7 @@ def _word_terms(text: str) -> list[Term]:
         humps = _HUMP.split(word)
         spellings += [word, *humps] if len(humps) > 1 else humps
     folded = [fold(spelling) for spelling in spellings]
-    return [Term(term_hash(_stemmer.stemWord(word)), word in _FILLER) for word in folded]
+    return [Term(term_hash(_stemmer.stemWord(BASE_FORMS.get(word, word))), word in FILLER) for word in folded]
 
 
 _cached_terms = lru_cache(maxsize=50_000)(_chunk_terms)
