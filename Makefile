@@ -10,8 +10,8 @@ run: .venv/.run
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n 2 $(ARGS)
 
-test-all: .venv/.dev
-	$(BIN)/python -m pytest -q -n 2 -m "" $(ARGS)
+test-all: test
+	$(BIN)/python -m pytest -q -n 2 -m network $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

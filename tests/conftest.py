@@ -1,0 +1,55 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from hypothesis import HealthCheck, settings
+
+from daybook.postgres.cluster import local_cluster
+from tests.support.site import Postgres, Site
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("DAYBOOK_") and name != "DAYBOOK_POSTGRES_BIN"]:
+    del os.environ[name]
+
+
+def reachable_folder():
+    """Under root, Postgres's own user must be able to pass through it, which pytest's folders forbid."""
+    folder = Path(tempfile.mkdtemp(prefix="daybook-test-"))
+    folder.chmod(0o711)
+    yield folder
+    shutil.rmtree(folder)
+
+
+folder = pytest.fixture(reachable_folder, name="folder")
+module_folder = pytest.fixture(reachable_folder, name="module_folder", scope="module")
+session_folder = pytest.fixture(reachable_folder, name="session_folder", scope="session")
+
+
+@pytest.fixture(scope="session")
+def postgres(session_folder):
+    with local_cluster(session_folder) as cluster, start_blocking_portal() as portal:
+        yield Postgres(cluster, portal)
+
+
+@pytest.fixture(scope="session")
+def shared_database(postgres):
+    return postgres.migrated_database()
+
+
+@pytest.fixture
+def site(postgres, shared_database):
+    with Site(postgres, shared_database) as site:
+        yield site
+
+
+@pytest.fixture
+def team(site):
+    """ana is the admin, and leads `wiki` (open) and `plan` (reviewed). ben is a member of both, and cy of neither."""
+    return site.team()

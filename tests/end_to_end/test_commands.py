@@ -1,0 +1,110 @@
+"""Operator and client commands, beside a running server."""
+
+import json
+import shlex
+
+import click
+import pytest
+
+from daybook import cli
+from tests.support.process import DAYBOOK, REPOSITORY, Daybook
+
+
+def all_commands(group, context):
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield command
+        if isinstance(command, click.Group):
+            yield from all_commands(command, context)
+
+
+@pytest.mark.parametrize(
+    "command", list(all_commands(cli.daybook, click.Context(cli.daybook))), ids=lambda each: each.name
+)
+def test_every_command_has_an_example_that_parses(command):
+    words = shlex.split(command.help.partition("Example:")[2])
+    found, words = cli.daybook, words[words.index("daybook") + 1 :]
+    while isinstance(found, click.Group):
+        found = found.get_command(click.Context(found), words.pop(0))
+    assert found is command or found in command.commands.values()
+    assert found.make_context("daybook", words).args == []
+
+
+def as_user(daybook, person, app=None):
+    return Daybook("", environment=daybook.environment | {"DAYBOOK_TOKEN": daybook.token(person, app)})
+
+
+def test_a_person_saves_finds_forgets_restores_and_erases(running):
+    daybook, server = running
+    ana, where = as_user(daybook, "ana"), ("--scope", "private", "--key", "host")
+    assert "Add --scope with one of" in ana.fails("remember", "The host is heron")
+    id = ana.json("remember", "The host is heron", *where, "--tag", "ops", "--type", "Gotcha")["memory"]["id"]
+    assert "revision 2" in ana("remember", "The host is \x1b[2Jegret", *where, "--details-file", "-", input="\ufeffWhy")
+    assert "The host is \\u001b[2Jegret" in ana("recall", "which", "host?", "--tag", "ops")
+    assert ana.json("recall", "--id", id)["memories"][0]["details"] == "Why"
+    assert "gotcha:" in ana("context")
+    assert "The host is heron" in ana("history", *where)
+    assert ana("forget", id) == "Forgotten."
+    assert "Nothing was deleted" in ana.fails("forget", id)
+    assert "Nothing found in private" in ana("recall", "host", "--scope", "private")
+    assert "egret" in ana("restore-memory", id)
+    assert ana("erase", id, "--reason", "Retired") == "Erased."
+    assert "heron" not in ana("history", id) + server.log()
+    assert all(json.loads(line)["request_id"] for line in server.log().splitlines())
+
+
+def test_client_errors_are_one_line_each(running):
+    daybook, _ = running
+    ana = as_user(daybook, "ana")
+    assert "2,001" in ana.fails("remember", "x" * 2001, "--scope", "private")
+    assert "UTF-8" in ana.fails("remember", "a\udcff", "--scope", "private")
+    assert "NUL" in ana.fails("remember", "a", "--scope", "private", "--details-file", "-", input="a\0b")
+    assert "DAYBOOK_TOKEN" in daybook.fails("recall")
+    assert "revoked" in ana.fails("recall", DAYBOOK_TOKEN="dbk_wrong")
+    assert "DAYBOOK_URL" in ana.fails("recall", DAYBOOK_URL="localhost")
+    assert "--help" in ana.fails("recall", "--colour")
+
+
+def test_an_operator_runs_a_team(running):
+    daybook, _ = running
+    daybook("person", "add", "Ben Ode", "--email", "ben@example.com")
+    daybook("scope", "add", "plan", "--lead", "ana")
+    daybook("scope", "add-member", "plan", "ben ode")
+    assert "Ben Ode  member" in daybook("scope", "members", "plan")
+    app, propose = as_user(daybook, "Ben Ode", "editor"), ("remember", "--scope", "plan")
+    first, second = (app.json(*propose, content)["proposal"]["id"] for content in ("First", "Second"))
+    assert "Second" in daybook("proposal", "list")
+    daybook("proposal", "approve", first)
+    daybook("proposal", "reject", second, "--reason", "No")
+    daybook("proposal", "erase", second, "--reason", "Not needed")
+
+    grant = daybook.json("grant", "add", "plan", "--person", "Ben Ode", "--app", "editor")
+    assert daybook.json("grant", "list") == [grant]
+    assert "Stored" in app(*propose, "Third")
+    daybook("grant", "revoke", grant["id"])
+    assert "Proposed" in app(*propose, "Fourth")
+    daybook("scope", "set", "plan", "--writes", "open")
+    daybook("settings", "set", "--write-policy", "project", "--default-scope", "plan")
+    assert "in plan" in app("remember", "Fifth")
+    assert daybook.json("overview")["entriesByScope"] == {"global": 0, "plan": 3}
+    assert daybook.json("audit", "list", "--action", "grant.revoked")["items"][0]["scope"] == "plan"
+    assert "memory_remember" in daybook("audit", "receipts", "--person", "Ben Ode")
+
+    daybook("scope", "archive", "plan")
+    assert "plan is archived" in app.fails(*propose, "Sixth")
+    daybook("person", "disable", "Ben Ode")
+    assert "token" in app.fails("recall")
+    daybook("person", "enable", "Ben Ode")
+    assert "Fifth" in app("recall")
+    daybook(
+        "token", "revoke", next(each["id"] for each in daybook.json("token", "list") if each["person"] == "Ben Ode")
+    )
+    assert "token" in app.fails("recall")
+    assert "last admin" in daybook.fails("person", "role", "ana", "member")
+
+
+def test_the_readmes_commands_run(running):
+    lines = [line for line in (REPOSITORY / "README.md").read_text().splitlines() if line.startswith(".venv/bin/")]
+    script = "\n".join(line.replace(".venv/bin/daybook", shlex.join(DAYBOOK)) for line in lines)
+    shell = Daybook("", ["sh", "-ec"], running[0].environment | {"USER": "ana"})
+    assert shell(script).count("dbk_") == 2

@@ -1,0 +1,169 @@
+"""Plays a history against the real thing, by MCP and REST, and checks each reply against the model's."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from unittest import mock
+from uuid import uuid4
+
+from ledger.access.people import AddPerson
+from ledger.access.scopes import CreateScope
+from projections.catalogue import PROJECTIONS
+from projections.runner.steps import Runner, start_generation
+from tests.properties.model import CALLERS, HOUR, PEOPLE, SHARED, TOKEN_DAYS
+from tests.support.site import START, Refused, User
+
+ROUTES = {
+    "remember": "POST /memories",
+    "edit": "PATCH /memories/{id}",
+    "forget": "DELETE /memories/{id}",
+    "forget_key": "DELETE /memories",
+    "restore": "POST /memories/{id}/restore",
+    "erase": "POST /memories/{id}/erase",
+    "approve": "POST /proposals/{id}/approve",
+    "reject": "POST /proposals/{id}/reject",
+    "erase_proposal": "POST /proposals/{id}/erase",
+    "create_scope": "POST /scopes",
+    "change_scope": "PATCH /scopes/{scope}",
+    "set_member": "PUT /scopes/{scope}/members/{person}",
+    "remove_member": "DELETE /scopes/{scope}/members/{person}",
+    "give_grant": "POST /grants",
+    "revoke_grant": "DELETE /grants/{id}",
+    "add_person": "POST /people",
+    "change_person": "PATCH /people/{person}",
+    "create_token": "POST /tokens",
+    "revoke_token": "DELETE /tokens/{id}",
+    "set_personal": "PUT /apps/{app}/personal",
+    "change_settings": "PATCH /settings",
+}
+TOOLS = {"remember": "remember", "edit": "remember", "forget": "forget", "forget_key": "forget"}
+ON_PROPOSALS = ("approve", "reject", "erase_proposal")
+
+
+class Crash(Exception):
+    pass
+
+
+def directory_commands():
+    yield from (AddPerson(name, role=role) for name, role in PEOPLE.items() if name != "ana")
+    for slug, (writes, members) in SHARED.items():
+        lead = next(name for name, role in members.items() if role == "lead")
+        yield CreateScope(slug, writes=writes, lead=lead, members=tuple(members))
+
+
+class Ids(dict):
+    """From the model's labels to real ids. A label that was never made gets an id that names nothing."""
+
+    def __missing__(self, label):
+        return str(uuid4())
+
+
+class Driver:
+    """One account. `tally` counts what each tool and route allowed and refused."""
+
+    def __init__(self, site, tally=None):
+        self.site, self.tally = site, Counter() if tally is None else tally
+        self.memories, self.proposals, self.grants = Ids(), Ids(), Ids()
+        site.clock.now = START - timedelta(seconds=HOUR // 2)
+        self.team = site.account()
+        for command in directory_commands():
+            self.team.operate(command)
+        self.users = {}
+        for who in CALLERS:
+            site.clock.advance(milliseconds=1)
+            self.users[who] = self.team.user(*who, TOKEN_DAYS[who])
+
+    def ask(self, who, door, /, **fields):
+        """`door` is a tool's name, an MCP method, or a method and route."""
+        user = self.users[who]
+        try:
+            if " " in door:
+                method, route = door.split()
+                reply = user.rest(method, re.sub(r"{(\w+)}", lambda match: fields.pop(match[1]), route), **fields)
+            else:
+                reply = user.rpc(door, **fields) if "/" in door else user.tool(door, **fields)
+        except Refused:
+            self.tally[door, "refused"] += 1
+            raise
+        self.tally[door, "allowed"] += 1
+        return reply
+
+    def play(self, step):
+        self.site.clock.now = START + timedelta(seconds=step.seconds)
+        if step.kind == "work":
+            self.work(**step.arguments)
+        elif step.kind == "glance":
+            self.glance()
+        elif step.kind != "wait":
+            try:
+                reply = self.call(step)
+            except Refused as refusal:
+                assert step.status == "refused", (step, refusal)
+            else:
+                assert self.status_of(step, reply) == step.status, (step, reply)
+                self.learn(step, reply)
+
+    def call(self, step):
+        fields = dict(step.arguments)
+        if step.kind == "revoke_token":
+            fields["id"] = self.users[fields["id"]].token_id
+        elif "id" in fields:
+            ids = (
+                self.proposals if step.kind in ON_PROPOSALS else self.grants if "grant" in step.kind else self.memories
+            )
+            fields["id"] = ids[fields["id"]]
+        by_mcp = step.by_mcp and step.who[1] and step.kind in TOOLS
+        return self.ask(step.who, TOOLS[step.kind] if by_mcp else ROUTES[step.kind], **fields)
+
+    @staticmethod
+    def status_of(step, reply):
+        if "deleted" in reply:
+            return "proposed" if reply["proposal"] else "stored" if reply["deleted"] else "missing"
+        return reply.get("status", "done")
+
+    def learn(self, step, reply):
+        if reply.get("proposal"):
+            assert self.proposals.setdefault(step.label, reply["proposal"]["id"]) == reply["proposal"]["id"]
+        elif step.kind in ("remember", "edit") and reply["memory"]:
+            assert self.memories.setdefault(step.label, reply["memory"]["id"]) == reply["memory"]["id"]
+        elif step.kind == "approve":
+            if reply["change"] == "remember" and reply["memory"] not in self.memories.values():
+                self.memories[step.label] = reply["memory"]
+        elif step.kind == "give_grant":
+            self.grants[step.number] = reply["id"]
+        elif step.kind == "create_token":
+            self.users[step.who[0], step.arguments["app"]] = User(self.site, reply["token"], reply["id"])
+
+    def glance(self):
+        """Fills the server's caches, so that later steps have something to leave out of date."""
+        for person in PEOPLE:
+            with suppress(Refused):
+                self.users[person, None].found()
+
+    def work(self, batch, crash, rebuild):
+        """One step of a worker. A crash comes after the batch's rows are written and before they are committed."""
+        runner = Runner(self.site.database, PROJECTIONS, batch)
+        store = runner._store
+
+        async def store_and_die(*arguments):
+            await store(*arguments)
+            raise Crash
+
+        async def start():
+            async with self.site.database.for_account(self.team.id) as connection:
+                for projection in PROJECTIONS:
+                    await start_generation(connection, self.team.id, projection)
+
+        if rebuild:
+            self.site.run(start())
+        with suppress(Crash), mock.patch.object(runner, "_store", store_and_die if crash else store):
+            self.site.run(runner.step(self.team.id))
+
+
+def play(site, history, tally=None):
+    drivers = [Driver(site, tally) for _ in history.models]
+    for step in history.steps:
+        drivers[step.account].play(step)
+    site.clock.now = START + timedelta(seconds=history.models[0].now)
+    return drivers

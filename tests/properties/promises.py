@@ -1,0 +1,154 @@
+"""The five properties of isolation. Each takes a site and a history, and raises AssertionError if it is broken."""
+
+import copy
+import json
+import re
+
+from ledger.store import repair
+from projections.recall.terms import terms
+from projections.runner import upkeep
+from tests.properties.driver import ON_PROPOSALS, play
+from tests.properties.histories import NOT_CALLS, History
+from tests.properties.model import CALLERS
+from tests.properties.reads import Reads
+from tests.support.site import Refused, no_progress
+
+_UUID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ON_MEMORY = ("remember", "edit", "forget", "forget_key", "restore", "erase")
+
+
+def reads_agree_with_the_model(site, history, tally=None):
+    for driver, model in zip(play(site, history, tally), history.models, strict=True):
+        driver.team.catch_up()
+        for who in CALLERS:
+            Reads(driver, model, who).everything()
+
+
+def hidden_things_have_no_effect(site, history, tally=None):
+    model = history.models[0]
+    whole = play(site, history, tally)[0]
+    whole.team.catch_up()
+    whole.glance()
+    # People go first, since their apps' reads would add to the receipts that they see.
+    callers = [who for who in CALLERS if model.signed_in(who)][len(model.memories) % 2 :: 2]
+    answers = {who: _answers(whole, model, who) for who in callers}
+    for who in callers:
+        steps = [step for step in history.steps if step.account == 0 and _is_seen(model, who, step, history.steps)]
+        [reduced] = play(site, History(steps, [model]))
+        reduced.team.catch_up()
+        assert _answers(reduced, model, who) == answers[who], who
+        if tally is not None:
+            tally["steps", "hidden"] += sum(step.account == 0 for step in history.steps) - len(steps)
+
+
+def _is_seen(model, who, step, steps):
+    """An app also cannot read what was forgotten, and only some people can read a proposal that was not approved."""
+    if step.status in ("refused", "missing", "needs_scope") or step.kind in NOT_CALLS:
+        return False
+    if step.kind not in (*_ON_MEMORY, *ON_PROPOSALS):
+        # The one scope that a history may create is left out whole, for a caller who has nothing to do with it.
+        named = step.arguments.get("scope") or step.arguments.get("slug")
+        if step.kind == "revoke_grant":
+            named = next(each.arguments["scope"] for each in steps if each.number == step.arguments["id"])
+        defaulted = any(each.arguments.get("default_scope") == "extra" for each in steps)
+        return named != "extra" or defaulted or model.reads(who, "extra") or model.is_a(who, "admin")
+    label = step.label
+    if step.status == "proposed" or step.kind in ON_PROPOSALS:
+        proposal = model.proposals[label]
+        if model.sees_proposal(who, proposal):
+            return True
+        if proposal.state in ("open", "rejected") or proposal.memory not in model.memories:
+            return False
+        label = proposal.memory
+    memory = model.memories[label]
+    return model.reads(who, memory.scope) and (who[1] is None or memory.state == "live")
+
+
+def _answers(driver, model, who):
+    """All that the caller is told, reading everything and then trying to change what is hidden from it."""
+    answers = Reads(driver, model, who).everything()
+    for door, reply, *refusal in answers:
+        if door == "GET /receipts" and not refusal:
+            # A call that gave nothing is on record for its own person, whichever scope it was about.
+            reply["items"] = [each for each in reply["items"] if each["memories"]]
+    for label, memory in model.memories.items():
+        if not model.reads(who, memory.scope) or (who[1] and memory.state != "live"):
+            for door, fields in (
+                ("PATCH /memories/{id}", {"content": "changed"}),
+                ("DELETE /memories/{id}", {}),
+                ("POST /memories/{id}/restore", {}),
+                ("POST /memories/{id}/erase", {"reason": "trying"}),
+            ):
+                try:
+                    answers.append(driver.ask(who, door, id=driver.memories[label], **fields))
+                except Refused as refusal:
+                    answers.append((refusal.status, str(refusal)))
+    # Ids are random, so they are numbered as they first appear. Auditors are allowed to see positions.
+    numbers = {}
+    text = re.sub(r', "position": \d+', "", json.dumps(answers))
+    return json.loads(_UUID.sub(lambda match: f"id{numbers.setdefault(match[0], len(numbers))}", text))
+
+
+def late_workers_reveal_nothing(site, history, tally=None):
+    """Workers go only as far as the history's own `work` steps take them."""
+    for driver, model in zip(play(site, history, tally), history.models, strict=True):
+        for who in CALLERS:
+            reads = Reads(driver, model, who, complete=False)
+            reads.searches()
+            reads.scopes()
+            reads.oversight()
+
+
+def live_models_equal_a_rebuild(site, history, tally=None):
+    for driver in play(site, history, tally):
+        team, runner = driver.team, site.runner
+        team.catch_up()
+        assert site.run(repair.refold_heads(site.database, team.id, no_progress, mend=False)) == 0
+        live = _live_rows(site, team.id)
+        for name in runner.projections:
+            assert site.run(upkeep.check(runner, team.id, name, no_progress)) == (team.count("events"), 0)
+        site.run(upkeep.rebuild(runner, team.id, list(runner.projections), no_progress))
+        assert _live_rows(site, team.id) == live
+        assert team.count("audit_rows") == team.count("events")
+
+
+def _live_rows(site, account):
+    return {
+        name: site.sql(
+            f"""select to_jsonb(r) - 'generation' from daybook.{name}_rows r
+            join daybook.generations g on g.id = generation
+            where r.account = $1 and g.state = 'live' order by r.position""",
+            account,
+        )
+        for name in site.runner.projections
+    }
+
+
+def erasure_leaves_no_text(site, history, read_log, tally=None):
+    """Besides the history's own erasures, every other memory is erased at the end, with a rebuild half done."""
+    drivers, model = play(site, history, tally), copy.deepcopy(history.models[0])
+    driver, account = drivers[0], drivers[0].team.id
+    driver.team.catch_up()
+    driver.glance()
+    driver.work(batch=driver.team.count("events") * 3 // 4, crash=False, rebuild=True)
+    log = "select body from daybook.events where account = $1 order by position"
+    before = site.sql(log, account)
+    for label in list(model.memories)[::2]:
+        for who in CALLERS:
+            if model.apply("erase", who, {"id": label, "reason": "asked for"})[0] == "done":
+                driver.ask(who, "POST /memories/{id}/erase", id=driver.memories[label], reason="asked for")
+                break
+
+    texts = [(each.state, text) for each in model.memories.values() for text in each.texts]
+    texts += [(each.state, each.text) for each in model.proposals.values() if each.text]
+    marks = [(state, mark) for state, text in texts for mark in re.findall(r"mark\d+x", text.content)]
+    kept = {mark for state, mark in marks if state != "erased"}
+    stored, logged = driver.team.everything_stored(), read_log()
+    for mark in {mark for _, mark in marks}:
+        forms = (mark, mark.encode().hex(), terms(mark)[0].hash.to_bytes(8, "little").hex())
+        assert any(form in stored for form in forms) == (mark in kept), mark
+        assert mark not in logged
+        if tally is not None:
+            tally["marks", "kept" if mark in kept else "erased"] += 1
+    assert site.sql(log, account)[: len(before)] == before
+    assert site.run(repair.check_log(site.database, account, driver.team.count("events"), no_progress)) == 0

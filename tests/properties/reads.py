@@ -1,0 +1,196 @@
+"""Every read path, asked as one caller and compared with the model."""
+
+import json
+from collections import Counter
+
+from tests.properties.histories import KEYS, NOBODYS, SLUGS, TYPES, WORDS
+from tests.properties.model import APPS, Text
+from tests.support.site import Refused
+
+_RECALLS = ("GET /memories", "recall")
+
+
+class Reads:
+    """With `complete` off, workers may be behind: a list may then lack memories, if it says that it is stale."""
+
+    def __init__(self, driver, model, who, complete=True):
+        self.driver, self.model, self.who, self.complete = driver, model, who, complete
+        self.in_person, self.answers = who[1] is None, []
+        self.live = model.live(who)
+
+    def ask(self, door, allowed=True, /, **fields):
+        allowed = bool(allowed and self.model.signed_in(self.who) and (" " in door or not self.in_person))
+        try:
+            reply = self.driver.ask(self.who, door, **fields)
+        except Refused as refusal:
+            self.answers.append((door, refusal.status, str(refusal)))
+            assert not allowed, (self.who, door, fields, refusal)
+            return None
+        self.answers.append((door, reply))
+        assert allowed, (self.who, door, fields, reply)
+        return reply
+
+    def doors(self, *doors):
+        """A person's token is tried on MCP once, in `directory`."""
+        return [door for door in doors if " " in door or not self.in_person]
+
+    def slug(self, scope):
+        slug = scope.rpartition("/")[2]
+        return "agent" if slug.startswith("agent") and not self.in_person else slug
+
+    def expect(self, memories, stale, keep=lambda memory: True, ordered=False):
+        got = [(each["id"], each["scope"], each["content"], each["type"], each["revision"]) for each in memories]
+        wanted = [
+            (
+                self.driver.memories[label],
+                self.slug(each.scope),
+                each.texts[-1].content,
+                each.texts[-1].type,
+                len(each.texts),
+            )
+            for label, each in self.live.items()
+            if keep(each)
+        ]
+        self.driver.tally["lists", "stale" if stale else "whole"] += 1
+        self.driver.tally["memories", "shown"] += len(got)
+        assert not (stale and self.complete)
+        wanted = [each for each in wanted if each in got or not stale]
+        assert (got if ordered else sorted(got)) == (wanted if ordered else sorted(wanted)), self.who
+
+    def everything(self):
+        for part in (self.searches, self.scopes, self.memories, self.proposals, self.directory, self.oversight):
+            part()
+        return self.answers
+
+    def searches(self):
+        for door in self.doors(*_RECALLS):
+            pages = [self.ask(door, limit=4)]
+            while pages[-1] and pages[-1]["cursor"]:
+                pages.append(self.ask(door, limit=4, cursor=pages[-1]["cursor"]))
+            if pages[0] is None:
+                continue
+            stale = any(page["stale"] for page in pages)
+            self.expect([each for page in pages for each in page["memories"]], stale, ordered=True)
+            for start in range(0, len(WORDS), 2):
+                words = (WORDS * 2)[start : start + 3]
+                reply = self.ask(door, query=" ".join(words), limit=200)
+                self.expect(
+                    reply["memories"], reply["stale"], lambda m, w=words: set(m.texts[-1].content.split()) & set(w)
+                )
+            reply = self.ask(door, type=TYPES[1], limit=200)
+            self.expect(reply["memories"], reply["stale"], lambda memory: memory.texts[-1].type == TYPES[1])
+
+    def scopes(self):
+        model, who = self.model, self.who
+        for slug in [*SLUGS, "agent:two"]:
+            scope = model.resolve(who, slug)
+            readable = model.reads(who, scope)
+            for door in self.doors(*_RECALLS):
+                if reply := self.ask(door, readable, scope=slug, limit=200):
+                    self.expect(reply["memories"], reply["stale"], lambda memory, s=scope: memory.scope == s)
+            if not self.in_person and (reply := self.ask("resources/read", readable, uri=f"memory://{slug}")):
+                listed = json.loads(reply["contents"][0]["text"])
+                self.expect(listed["memories"], listed["stale"], lambda memory, s=scope: memory.scope == s)
+            own = [each for each in model.own(who) if ":" not in each or not self.in_person]
+            gathered = [scope, "global", *own] if scope in model.scopes and slug != "global" else [scope]
+            for door in self.doors("GET /context", "load_context"):
+                if reply := self.ask(door, readable, scope=slug, budget=100_000):
+                    memories = [each for group in reply["byType"].values() for each in group]
+                    self.expect(memories, reply["stale"], lambda memory, g=gathered: memory.scope in g)
+            self.one_scope(slug, scope, readable)
+
+    def one_scope(self, slug, scope, readable):
+        model, who = self.model, self.who
+        known = readable or model.manages(who, scope)
+        if reply := self.ask("GET /scopes/{scope}", known, scope=slug):
+            assert {"read", "write", "propose"} & set(reply["may"]) == {
+                "read" * readable,
+                model.writing(who, scope),
+            } - {"", None}
+        if reply := self.ask("GET /scopes/{scope}/members", known and self.in_person, scope=slug):
+            roles = {name: model.role(name, scope) for name in model.roles if model.role(name, scope)}
+            assert {each["name"]: each["role"] for each in reply["items"]} == roles
+        if reply := self.ask("GET /scopes/{scope}/forgotten", readable and self.in_person, scope=slug):
+            gone = [each for each in model.memories.values() if (each.scope, each.state) == (scope, "forgotten")]
+            assert sorted(each["content"] for each in reply["items"]) == sorted(each.texts[-1].content for each in gone)
+        label = model.matching(scope, Text("", key=KEYS[0]))
+        past = self.in_person and any(
+            (each.scope, each.state, each.texts[-1].key) == (scope, "forgotten", KEYS[0])
+            for each in model.memories.values()
+        )
+        if (reply := self.ask("GET /history", readable and (label or past), scope=slug, key=KEYS[0])) and label:
+            assert reply["id"] == self.driver.memories[label]
+
+    def memories(self):
+        for label in [NOBODYS, *self.model.memories]:
+            memory, id = self.model.memories.get(label), self.driver.memories[label]
+            seen = label in self.live or (memory and self.in_person and self.model.reads(self.who, memory.scope))
+            if reply := self.ask("GET /memories/{id}", seen and memory.state != "erased", id=id):
+                assert (reply["content"], reply.get("state", "live")) == (memory.texts[-1].content, memory.state)
+            if not self.in_person and (reply := self.ask("recall", id=id)):
+                self.expect(reply["memories"], False, lambda each, m=memory: each is m)
+            for door in self.doors("GET /memories/{id}/history", "history"):
+                if reply := self.ask(door, seen, id=id):
+                    texts = [] if memory.state == "erased" else [text.content for text in reversed(memory.texts)]
+                    assert [each["content"] for each in reply["revisions"] if "content" in each] == texts
+                    assert len(reply["revisions"]) == memory.events
+
+    def proposals(self):
+        seen = {label: each for label, each in self.model.proposals.items() if self.model.sees_proposal(self.who, each)}
+        for state in ("open", "approved", "rejected", "erased"):
+            if reply := self.ask("GET /proposals", self.in_person, state=state):
+                wanted = [self.driver.proposals[label] for label in reversed(seen) if seen[label].state == state]
+                assert [each["id"] for each in reply["items"]] == wanted
+        for label in [NOBODYS, *self.model.proposals]:
+            if reply := self.ask("GET /proposals/{id}", label in seen, id=self.driver.proposals[label]):
+                text = None if seen[label].state == "erased" else seen[label].text
+                assert (reply["proposed"] or {}).get("content") == (text and text.content)
+
+    def directory(self):
+        model, who = self.model, self.who
+        readable = {self.slug(scope) for scope in [*model.scopes, *model.own(who)] if model.reads(who, scope)}
+        if reply := self.ask("scopes"):
+            assert {each["slug"] for each in reply["scopes"]} == readable
+        if reply := self.ask("resources/list"):
+            assert {each["name"] for each in reply["resources"]} == readable
+        grants = {self.driver.grants[label] for label in model.live_grants() if model.sees_grant(who, label)}
+        if reply := self.ask("GET /scopes"):
+            managed = {scope for scope in model.scopes if model.manages(who, scope)}
+            assert {each["slug"] for each in reply["items"]} == readable | managed
+            assert {grant["id"] for each in reply["items"] for grant in each["grants"]} == grants
+        if reply := self.ask("GET /grants", self.in_person):
+            assert {each["id"] for each in reply["items"]} == grants
+        if reply := self.ask("GET /me", self.in_person):
+            assert (reply["name"], reply["role"]) == (who[0], model.roles[who[0]])
+        if reply := self.ask("GET /people", self.in_person):
+            assert {each["name"]: each["role"] for each in reply["items"]} == model.roles
+        if reply := self.ask("GET /apps", self.in_person):
+            apps = {app: (person, app) in model.personal for person, app in APPS if person == who[0]}
+            assert {each["name"]: each["personal"] for each in reply["items"]} == apps
+        inspects = model.is_a(who, "admin", "auditor")
+        if reply := self.ask("GET /tokens", self.in_person):
+            holders = {person for person, _ in model.token_expiry} if inspects else {who[0]}
+            assert {each["person"] for each in reply["items"]} == holders
+        if reply := self.ask("GET /settings", inspects):
+            assert (reply["writePolicy"], reply["defaultScope"]) == (model.write_policy, model.default_scope)
+
+    def oversight(self):
+        model, who, ids = self.model, self.who, self.driver.memories
+        if (reply := self.ask("GET /overview", self.in_person)) and not reply["stale"]:
+            assert +Counter(reply["entriesByScope"]) == Counter(self.slug(each.scope) for each in self.live.values())
+        if reply := self.ask("GET /audit", self.in_person, limit=200):
+            audited = {
+                ids[label]: each.events for label, each in model.memories.items() if model.audits(who, each.scope)
+            }
+            shown = Counter(each["subject"] for each in reply["items"] if each["action"].startswith("memory."))
+            assert shown <= Counter(audited) if reply["stale"] else shown == audited
+            assert all(("position" in each) == model.is_a(who, "auditor") for each in reply["items"])
+            of_directory = any(each["action"].split(".")[0] not in ("memory", "proposal") for each in reply["items"])
+            assert of_directory == model.is_a(who, "admin", "auditor") or (reply["stale"] and not of_directory)
+            assert not any(word in json.dumps(reply) for word in WORDS)
+        if reply := self.ask("GET /receipts", self.in_person, limit=200):
+            scopes = {ids[label]: each.scope for label, each in model.memories.items()}
+            for receipt in reply["items"]:
+                assert receipt["memories"] or receipt["person"] == who[0]
+                for scope in (scopes[given["id"]] for given in receipt["memories"]):
+                    assert model.audits(who, scope) or (receipt["person"] == who[0] and model.reads(who, scope))

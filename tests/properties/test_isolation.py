@@ -1,0 +1,170 @@
+"""The five properties on generated histories, and planted faults that they must catch."""
+
+import itertools
+from collections import Counter
+from functools import partial
+
+import asyncpg
+import pytest
+from hypothesis import Phase, given, settings
+from structlog.testing import capture_logs
+
+from api.app import ROUTES
+from api.rest.route import PREFIX
+from ledger.access import policy
+from ledger.store import log
+from ledger.store.database import Database
+from mcp_gateway.tools import TOOLS
+from projections.memory import reading, shelf
+from projections.recall import bm25
+from tests.properties import promises
+from tests.properties.histories import histories
+from tests.support.site import Site
+
+STEPS = 110
+
+
+def holds(promise, site, examples, toured=False):
+    tally = Counter()
+
+    # A failing history is not shrunk, which would take minutes. The failure names its step or its read.
+    @settings(max_examples=examples, phases=[Phase.generate], report_multiple_bugs=False)
+    @given(histories(STEPS, toured=toured))
+    def check(history):
+        promise(site, history, tally=tally)
+
+    check()
+    return tally
+
+
+def is_caught(promise, site):
+    with pytest.raises(AssertionError):
+        holds(promise, site, 20)
+
+
+@pytest.fixture
+def late_site(site):
+    """A server that cannot make up for its workers."""
+    return site.another(tail_max_bytes=0)
+
+
+@pytest.fixture
+def erasure(postgres):
+    with capture_logs() as lines:
+        yield partial(
+            promises.erasure_leaves_no_text, read_log=lambda: repr(lines) + postgres.cluster.home.log.read_text()
+        )
+
+
+def test_every_tool_and_route_agrees_with_the_model(site):
+    tally = holds(promises.reads_agree_with_the_model, site, 6, toured=True)
+    doors = [f"{route.method} {route.path.removeprefix(PREFIX)}" for route in ROUTES]
+    doors += [*(name.removeprefix("memory_") for name in TOOLS), "resources/list", "resources/read"]
+    assert [pair for pair in itertools.product(doors, ("allowed", "refused")) if not tally[pair]] == []
+    assert tally["memories", "shown"] > 2_000
+
+
+def test_what_a_caller_cannot_read_has_no_effect_on_its_answers(site):
+    tally = holds(promises.hidden_things_have_no_effect, site, 6)
+    assert tally["steps", "hidden"] > 500
+    assert tally["memories", "shown"] > 500
+
+
+def test_with_workers_stopped_anywhere_nothing_comes_back(late_site):
+    tally = holds(promises.late_workers_reveal_nothing, late_site, 6)
+    assert min(tally["lists", "stale"], tally["lists", "whole"], tally["memories", "shown"]) > 200
+
+
+def test_a_read_makes_up_a_short_lag_for_itself(site):
+    tally = holds(promises.late_workers_reveal_nothing, site, 2)
+    assert tally["lists", "whole"] > 200
+    assert tally["lists", "stale"] == 0
+
+
+def test_live_read_models_equal_a_rebuild(site):
+    tally = holds(promises.live_models_equal_a_rebuild, site, 15)
+    assert tally["POST /memories/{id}/erase", "allowed"] > 10
+
+
+def test_after_an_erase_no_table_or_log_holds_the_text(site, erasure):
+    tally = holds(erasure, site, 12)
+    assert min(tally["marks", "erased"], tally["marks", "kept"]) > 50
+
+
+class TestPlantedFaults:
+    @pytest.fixture
+    def no_account_filter(self, monkeypatch):
+        faulty = reading.BY_IDS.replace(
+            "account = h.account and position = h.text_position",
+            "position = h.text_position and body like '%memory.1%' order by account limit 1",
+        )
+        assert faulty != reading.BY_IDS
+        monkeypatch.setattr(reading, "BY_IDS", faulty)
+
+    def test_no_account_filter(self, postgres, no_account_filter):
+        url = postgres.migrated_database()
+
+        async def pool():
+            return await asyncpg.create_pool(url, min_size=1)
+
+        superuser = postgres.run(pool())
+        with Site(postgres, url, database=Database(superuser)) as site:
+            is_caught(promises.reads_agree_with_the_model, site)
+        postgres.run(superuser.close())
+
+    def test_row_level_security_alone_stops_that_fault(self, postgres, no_account_filter):
+        with Site(postgres, postgres.migrated_database()) as site:
+            assert holds(promises.reads_agree_with_the_model, site, 1)["memories", "shown"] > 100
+
+    def test_no_expiry_check_on_grants(self, site, monkeypatch):
+        monkeypatch.setattr(policy, "grant_holds", lambda grant, now: True)
+        is_caught(promises.reads_agree_with_the_model, site)
+
+    def test_no_expiry_check_on_tokens(self, site, monkeypatch):
+        real = policy.token_holds
+        monkeypatch.setattr(
+            policy, "token_holds", lambda directory, token, now: real(directory, token, token.created_at)
+        )
+        is_caught(promises.reads_agree_with_the_model, site)
+
+    def test_an_admin_who_reads_own_scopes(self, site, monkeypatch):
+        real = policy._on_own_scope
+
+        def faulty(directory, actor, scope):
+            return real(directory, actor, scope) or (
+                {"read"} if "administer" in policy.powers(directory, actor) else set()
+            )
+
+        monkeypatch.setattr(policy, "_on_own_scope", faulty)
+        is_caught(promises.reads_agree_with_the_model, site)
+
+    def test_statistics_over_hidden_rows(self, site, monkeypatch):
+        real = bm25.scores
+
+        def faulty(shelves, hashes):
+            cached = site.calls.shelves._shelves
+            accounts = {account for (account, _), (each, _) in cached.items() if each in shelves}
+            hidden = [each for (account, _), (each, _) in cached.items() if account in accounts and each not in shelves]
+            return real([*shelves, *hidden], hashes)[: len(shelves)]
+
+        monkeypatch.setattr(bm25, "scores", faulty)
+        is_caught(promises.hidden_things_have_no_effect, site)
+
+    def test_lists_that_trust_the_projection_over_the_heads(self, late_site, monkeypatch):
+        monkeypatch.setattr(reading, "is_visible", lambda visit, head: True)
+        monkeypatch.setattr(
+            reading, "by_ids", lambda visit, scopes, ids: reading.fetch(visit, scopes, reading.BY_IDS, ids)
+        )
+        monkeypatch.setattr(shelf.Shelf, "remove", lambda *arguments, **options: None)
+        is_caught(promises.late_workers_reveal_nothing, late_site)
+
+    def test_a_projection_that_is_not_a_function_of_the_log(self, site):
+        ticks, real = itertools.count(), site.runner.projections["audit"]
+        site.runner.projections["audit"] = real._replace(
+            derive=lambda e: (e.record.at, str(next(ticks)), *real.derive(e)[2:])
+        )
+        is_caught(promises.live_models_equal_a_rebuild, site)
+
+    def test_an_erase_that_only_hides(self, site, erasure, monkeypatch):
+        monkeypatch.setattr(log.Tail, "erasures", [])
+        is_caught(erasure, site)

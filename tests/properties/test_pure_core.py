@@ -1,0 +1,95 @@
+"""The deciders and the policy against the model, with no database, so by the thousand."""
+
+from collections import Counter
+from datetime import timedelta
+
+from hypothesis import given, settings
+
+from ledger.access import people, scopes, tokens
+from ledger.approvals import commands as approvals
+from ledger.memory import commands as memories
+from ledger.refusals import Refusal
+from tests.properties.driver import ON_PROPOSALS, Ids, directory_commands
+from tests.properties.histories import KINDS, NOT_CALLS, SLUGS, histories
+from tests.properties.model import CALLERS, HOUR, TOKEN_DAYS
+from tests.support.pure import Pure
+from tests.support.site import START
+
+COMMANDS = {
+    "remember": memories.Remember,
+    "edit": memories.Remember,
+    "forget": memories.Forget,
+    "forget_key": memories.Forget,
+    "restore": memories.Restore,
+    "erase": memories.Erase,
+    "approve": approvals.Approve,
+    "reject": approvals.Reject,
+    "erase_proposal": approvals.EraseProposal,
+    "create_scope": scopes.CreateScope,
+    "change_scope": scopes.ChangeScope,
+    "set_member": scopes.SetMember,
+    "remove_member": lambda **fields: scopes.SetMember(role=None, **fields),
+    "give_grant": scopes.GiveGrant,
+    "revoke_grant": scopes.RevokeGrant,
+    "add_person": people.AddPerson,
+    "change_person": people.ChangePerson,
+    "change_settings": people.ChangeSettings,
+    "create_token": lambda **fields: tokens.IssueToken(b"hash", **fields),
+    "revoke_token": tokens.RevokeToken,
+    "set_personal": tokens.SetPersonalAccess,
+}
+
+
+def play(history, tally):
+    pure = Pure(now=START - timedelta(seconds=HOUR // 2))
+    for command in directory_commands():
+        pure.when(command)
+    actors = {who: pure.actor(*who, TOKEN_DAYS[who]) for who in CALLERS}
+    memory_ids, proposal_ids, grant_ids = Ids(), Ids(), Ids()
+    for step in history.steps:
+        pure.now, fields = START + timedelta(seconds=step.seconds), dict(step.arguments)
+        if step.kind in NOT_CALLS:
+            continue
+        ids = proposal_ids if step.kind in ON_PROPOSALS else grant_ids if "grant" in step.kind else memory_ids
+        if "id" in fields:
+            fields["id"] = str(actors[fields["id"]].token if step.kind == "revoke_token" else ids[fields["id"]])
+        tally[step.kind, step.status == "refused"] += 1
+        try:
+            outcome = pure.when(COMMANDS[step.kind](**fields), actors[step.who]).outcome
+        except Refusal as refusal:
+            assert step.status == "refused", (step, refusal)
+            continue
+        assert outcome.status == step.status or (step.status == "done" and outcome.status in ("stored", "unchanged")), (
+            step
+        )
+        if outcome.proposal:
+            assert proposal_ids.setdefault(step.label, outcome.proposal) == outcome.proposal
+            memory_ids.setdefault(step.label, pure.state.proposals[outcome.proposal].memory)
+        elif step.kind == "create_token":
+            actors[step.who[0], fields["app"]] = pure.holder_of(outcome.subject)
+        elif outcome.subject and step.kind in ("remember", "edit", "give_grant"):
+            assert ids.setdefault(step.label or step.number, outcome.subject) == outcome.subject
+    return pure, actors, memory_ids
+
+
+def test_deciders_and_policy_agree_with_the_model():
+    tally = Counter()
+
+    @settings(max_examples=1_000)
+    @given(histories(40, accounts=1))
+    def check(history):
+        [model], (pure, actors, ids) = history.models, play(history, tally)
+        for label, memory in model.memories.items():
+            head, text = pure.state.memories[ids[label]], pure.state.texts[ids[label]]
+            assert (head.state, head.revision) == (memory.state, len(memory.texts))
+            assert (text and text.content) == (None if memory.state == "erased" else memory.texts[-1].content)
+        for who, actor in actors.items():
+            caller = pure.context(actor)
+            for slug in SLUGS:
+                found, scope = caller.find_scope(slug), model.resolve(who, slug)
+                may = caller.actions(found) if found else set()
+                assert ("read" in may, "audit" in may) == (model.reads(who, scope), model.audits(who, scope))
+                assert may & {"write", "propose"} == {model.writing(who, scope)} - {None}
+
+    check()
+    assert all(tally[kind, refused] > 20 for kind in set(KINDS) - set(NOT_CALLS) for refused in (True, False)), tally

@@ -1,0 +1,26 @@
+"""The manual against the code."""
+
+import re
+
+from api.app import ROUTES
+from api.rest.route import PREFIX
+from mcp_gateway.tools import TOOLS
+from tests.support.process import REPOSITORY
+
+
+def test_the_manual_lists_exactly_the_routes():
+    listed = re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /[^`]*)`", (REPOSITORY / "docs/rest.md").read_text())
+    assert set(listed) == {f"{route.method} {route.path.removeprefix(PREFIX)}" for route in ROUTES}
+
+
+def test_the_manual_lists_exactly_each_tools_arguments():
+    rows = re.findall(r"^\| `(memory_\w+)` \|([^|]*)\|", (REPOSITORY / "docs/memory.md").read_text(), re.MULTILINE)
+    listed = {name: set(re.findall(r"`(\w+)`", arguments)) for name, arguments in rows}
+    assert listed == {name: set(tool.request.__struct_fields__) for name, tool in TOOLS.items()}
+
+
+def test_every_link_leads_somewhere():
+    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"), *REPOSITORY.glob("adr/*.md")]
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert len(links) > 10
+    assert [link for link in links if not link.exists()] == []
