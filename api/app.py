@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any, cast
 
 import msgspec
-from litestar import Litestar, asgi, get
+from litestar import Litestar, asgi, get, route
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from api import problems
@@ -38,11 +38,11 @@ async def open_app(ledger: Ledger, memory: MemoryCalls) -> AsyncIterator[ASGIApp
     async def index() -> dict[str, str]:
         return {"name": "Daybook", "mcp": "/mcp", "openapi": f"{PREFIX}/openapi.json"}
 
-    @get("/healthz")
+    @route("/healthz", http_method=["GET", "HEAD"])
     async def alive() -> dict[str, str]:
         return {"status": "alive"}
 
-    @get("/readyz")
+    @route("/readyz", http_method=["GET", "HEAD"])
     async def ready() -> dict[str, str]:
         await ledger.database.ping()
         return {"status": "ready"}
@@ -52,7 +52,7 @@ async def open_app(ledger: Ledger, memory: MemoryCalls) -> AsyncIterator[ASGIApp
         return description
 
     app = Litestar(
-        [mcp, index, alive, ready, describe, *(mount(route, ledger, memory) for route in ROUTES)],
+        [mcp, index, alive, ready, describe, *(mount(each, ledger, memory) for each in ROUTES)],
         exception_handlers={Exception: problems.respond},
         logging_config=None,
         openapi_config=None,

@@ -4,26 +4,33 @@ import asyncio
 import errno
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import structlog
 import uvicorn
 
 from api.app import open_app
-from daybook import settings
+from daybook import settings, wiring
 from daybook.postgres.cluster import Cluster
 from daybook.wiring import Postgres
 from ledger.book import Ledger
-from ledger.refusals import SetupError
+from ledger.refusals import SetupError, Unavailable
 from projections.catalogue import PROJECTIONS
+from projections.meaning import models
+from projections.meaning import projection as meaning
+from projections.meaning.encoders import Embedder
+from projections.meaning.models import Model
 from projections.memory.calls import MemoryCalls
 from projections.memory.shelves import Shelves
+from projections.recall import terms
+from projections.recall.ranking import Search
 from projections.runner import worker
 from projections.runner.steps import Runner
 
 DRAIN_MAX_SECONDS = 10
 WATCH_SECONDS = 1
+SWEEP_SECONDS = 5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 logger = structlog.get_logger()
@@ -47,7 +54,8 @@ def listen(port: int) -> socket.socket:
 async def serve(
     ledger: Ledger, postgres: Postgres, listener: socket.socket, on_ready: Callable[[], None], *, workers: bool
 ) -> None:
-    async with open_app(ledger, MemoryCalls(Shelves())) as app, _background(ledger, postgres, workers=workers):
+    search = Search(Shelves(), wiring.models())
+    async with open_app(ledger, MemoryCalls(search)) as app, _background(ledger, postgres, search, workers=workers):
         config = uvicorn.Config(
             app,
             lifespan="off",
@@ -68,7 +76,7 @@ async def serve(
 async def work(ledger: Ledger, postgres: Postgres) -> None:
     stopping = asyncio.Event()
     _on_stop(stopping.set)
-    async with _background(ledger, postgres, workers=True):
+    async with _background(ledger, postgres, Search(Shelves(), wiring.models()), workers=True):
         logger.info("worker started")
         await stopping.wait()
 
@@ -81,9 +89,11 @@ def _on_stop(stop: Callable[[], None]) -> None:
 
 
 @asynccontextmanager
-async def _background(ledger: Ledger, postgres: Postgres, *, workers: bool) -> AsyncIterator[None]:
+async def _background(ledger: Ledger, postgres: Postgres, search: Search, *, workers: bool) -> AsyncIterator[None]:
     """A job that fails takes the process with it, rather than leave it serving without."""
-    jobs: list[Coroutine[None, None, None]] = []
+    # A model that is on disk is loaded first, so that the answers just after a restart are the same as before it.
+    await asyncio.to_thread(search.models.embedder.load, download=False)
+    jobs = [_keep_embedding(ledger, search.models.embedder, workers=workers), _sweep(search.shelves)]
     if workers:
         jobs += [worker.work(ledger, Runner(ledger.database, PROJECTIONS)), worker.prune(ledger)]
     if postgres.cluster:
@@ -93,6 +103,22 @@ async def _background(ledger: Ledger, postgres: Postgres, *, workers: bool) -> A
         yield
         for task in tasks:
             task.cancel()
+
+
+async def _keep_embedding(ledger: Ledger, model: Model[Embedder], *, workers: bool) -> None:
+    while model.name and not await model.fetch(None):
+        await asyncio.sleep(models.RETRY_SECONDS)
+    if model.ready and workers:
+        await worker.work(ledger, meaning.runner(ledger.database, model.ready))
+
+
+async def _sweep(shelves: Shelves) -> None:
+    """So that no cache in this process outlasts an erasure by long, whichever server it went through."""
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        terms.forget_words()
+        with suppress(Unavailable):
+            await shelves.sweep()
 
 
 async def _keep_running(cluster: Cluster) -> None:

@@ -1,4 +1,4 @@
-"""Where Daybook keeps its data, and where client commands find the server."""
+"""Where Daybook keeps its data, which models it uses, and where client commands find the server."""
 
 import os
 from pathlib import Path
@@ -22,3 +22,16 @@ def database_url() -> str | None:
 
 def server_url() -> str:
     return (os.environ.get("DAYBOOK_URL") or f"http://{HOST}:{DEFAULT_PORT}").rstrip("/").removesuffix("/mcp")
+
+
+def model() -> str | None:
+    return _model("DAYBOOK_MODEL", "Xenova/all-MiniLM-L6-v2")
+
+
+def reranker() -> str | None:
+    return _model("DAYBOOK_RERANKER", "cross-encoder/ms-marco-MiniLM-L6-v2")
+
+
+def _model(variable: str, default: str) -> str | None:
+    name = os.environ.get(variable, "").strip() or default
+    return None if name.lower() in ("none", "off") else name

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from daybook import settings
+from ledger import fields
 from ledger.access.people import CreateAccount
 from ledger.book import Ledger
-from ledger.refusals import Conflict
+from ledger.refusals import Conflict, Invalid
 
 FIRST_ACCOUNT = "default"
 
@@ -60,8 +61,8 @@ Press Ctrl-C to stop.
 
 
 def _login_name() -> str:
-    with suppress(KeyError):
-        return pwd.getpwuid(os.geteuid()).pw_name
+    with suppress(KeyError, Invalid):
+        return fields.person_name("owner", pwd.getpwuid(os.geteuid()).pw_name)
     return "owner"
 
 

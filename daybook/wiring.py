@@ -1,5 +1,7 @@
 """From settings to an open ledger, on the local cluster or on the operator's own Postgres."""
 
+import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ from ledger.book import Ledger
 from ledger.refusals import SetupError
 from ledger.store.database import connect, open_database
 from ledger.store.migrate import migrate, pending
+from projections.meaning.models import Models
 
 Result = TypeVar("Result")
 
@@ -42,6 +45,14 @@ async def open_ledger(postgres: Postgres) -> AsyncIterator[Ledger]:
                 await migrate(connection)
     async with open_database(postgres.url) as database:
         yield Ledger(database)
+
+
+def models() -> Models:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "critical")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    return Models(settings.model(), settings.reranker())
 
 
 def run(data: Path, work: Callable[[Ledger, Postgres], Awaitable[Result]], *, create: bool = False) -> Result:

@@ -70,7 +70,7 @@ class Account:
             results = await batch.run(submissions)
         if batch.tail.records:
             self.mirror.committed(batch.tail.records, batch.state.directory)
-            self._ledger.on_append()
+            self._ledger.appended()
         return results
 
     async def _keep_receipts(self, calls: list[list[receipts.Row]]) -> list[None]:
@@ -115,9 +115,13 @@ class Visit(Caller, frozen=True):
 class Ledger:
     def __init__(self, database: Database, clock: Clock = wall_clock) -> None:
         self.database, self.clock = database, clock
-        self.on_append: Callable[[], None] = lambda: None
+        self.on_append: list[Callable[[], None]] = []
         self._accounts: dict[UUID, Account] = {}
         self._tokens: dict[bytes, UUID] = {}
+
+    def appended(self) -> None:
+        for listener in self.on_append:
+            listener()
 
     def account(self, id: UUID) -> Account:
         if id not in self._accounts:
@@ -145,7 +149,7 @@ class Ledger:
             for result in await batch.run([submission]):
                 if isinstance(result, Exception):
                     raise result
-        self.on_append()
+        self.appended()
         return self.account(id)
 
     async def authenticate(self, secret: str, channel: Channel) -> Visit:

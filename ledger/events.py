@@ -31,7 +31,7 @@ SharedKind = Literal["project", "team", "organization"]
 WriteRule = Literal["open", "reviewed", "curated"]
 WritePolicy = Literal["ask", "project", "global"]
 ScopeCreators = Literal["admins", "members"]
-Change = Literal["remember", "revise", "forget"]
+ChangeKind = Literal["remember", "revise", "forget"]
 
 
 class Actor(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -56,6 +56,9 @@ class MemoryText(_Payload, frozen=True, tag="memory.1"):
     reference: str | None = None
     details: str | None = None
     tags: tuple[str, ...] = ()
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
+    supersedes: tuple[UUID, ...] = ()
 
 
 class PersonText(_Payload, frozen=True, tag="person.1"):
@@ -215,6 +218,15 @@ class MemoryForgotten(MemoryEvent, frozen=True, tag="memory.forgotten.1"):
     approval: Approval | None = None
 
 
+class MemorySuperseded(MemoryEvent, frozen=True, tag="memory.superseded.1"):
+    """It stops being true at `until`, which is when its successor starts, or else at once."""
+
+    revision: int
+    by: UUID
+    until: datetime | None
+    approval: Approval | None = None
+
+
 class MemoryErased(MemoryEvent, frozen=True, tag="memory.erased.1"):
     revision: int
 
@@ -224,7 +236,7 @@ class ProposalEvent(Event, frozen=True):
 
 
 class ProposalMade(ProposalEvent, frozen=True, tag="proposal.made.1"):
-    change: Change
+    change: ChangeKind
     memory: UUID
     base_revision: int
     type: MemoryType
@@ -267,6 +279,7 @@ AnyEvent = (
     | MemoryRevised
     | MemoryRestored
     | MemoryForgotten
+    | MemorySuperseded
     | MemoryErased
     | ProposalMade
     | ProposalApproved

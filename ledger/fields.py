@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from datetime import UTC, datetime
-from typing import get_args
+from typing import Annotated, get_args
 from uuid import UUID
+
+from msgspec import Meta
 
 from ledger import limits
 from ledger.events import MemoryType
 from ledger.refusals import Invalid
 
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+TypeName = Annotated[str, Meta(extra_json_schema={"enum": [*MEMORY_TYPES, "policy"]})]
 NO_ID = UUID(int=0)
 
 _TYPE_NAMES: dict[str, MemoryType] = {name: name for name in MEMORY_TYPES} | {"policy": "constraint"}
@@ -46,6 +49,13 @@ def line(field: str, value: str, max_characters: int) -> str:
 
 def name(field: str, value: str) -> str:
     return line(field, value, limits.NAME_MAX_CHARACTERS)
+
+
+def person_name(field: str, value: str) -> str:
+    value = name(field, value)
+    if value.casefold() == "operator" or identifier(value) != NO_ID:
+        raise Invalid(f"`{field}` could be mistaken for the host's operator, or for an id. Choose another.")
+    return value
 
 
 def key(value: str | None) -> str | None:

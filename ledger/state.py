@@ -14,7 +14,7 @@ from ledger.memory import heads as memory_heads
 from ledger.memory.heads import MemoryHead, key_digest, text_digest
 from ledger.records import Entry
 
-Lookup = Literal["memory", "key", "text", "proposal", "request", "proposals_on"]
+Lookup = Literal["memory", "key", "text", "proposal", "request", "proposals_on", "proposals_saying"]
 
 
 class Need(NamedTuple):
@@ -39,7 +39,7 @@ class State:
         self.memories: dict[UUID, MemoryHead] = {}
         self.proposals: dict[UUID, ProposalHead] = {}
         self.texts: dict[UUID, MemoryText | None] = {}
-        self._memory_ids: dict[UUID | bytes | None, list[UUID]] = defaultdict(list)
+        self._memory_ids: dict[UUID | bytes, list[UUID]] = defaultdict(list)
 
     def load(self, head: MemoryHead | ProposalHead, text: MemoryText | None) -> None:
         """Take in a stored head, unless an earlier command of the batch has already moved past it."""
@@ -75,23 +75,31 @@ class State:
         return self.proposals.get(id)
 
     def match(self, scope: UUID, text: MemoryText) -> MemoryHead | None:
-        """The live memory that saving `text` would revise: the one with its key or, if it has none, its words."""
+        """The live memory that saving `text` would revise: the one with its key or, if it has none, its words.
+
+        Lists leave details out, so a text without any also matches a memory that has some.
+        """
         if text.key:
             need = Need("key", key_digest(scope, text.key))
         else:
             need = Need("text", text_digest(scope, text.content, text.details))
         self._require(need)
         heads = (self.memories[id] for id in self._memory_ids.get(need.value, ()))
-        found = [head for head in heads if head.state == "live" and need.value in (head.key_digest, head.text_digest)]
-        return min(found, key=lambda head: head.created_at) if found else None
+        found = [head for head in heads if head.state == "live" and need.value in _digests(head)]
+        return min(found, key=lambda head: (head.content_digest == need.value, head.created_at)) if found else None
 
     def open_request(self, digest: bytes) -> ProposalHead | None:
         self._require(Need("request", digest))
         return next((head for head in self.proposals.values() if head.request_digest == digest), None)
 
-    def proposals_on(self, memory: UUID) -> list[ProposalHead]:
-        self._require(Need("proposals_on", memory))
-        return sorted((head for head in self.proposals.values() if head.memory == memory), key=lambda h: h.created_at)
+    def proposals_on(self, memory: MemoryHead) -> list[ProposalHead]:
+        """Those about this memory, and those never approved that say just what it says."""
+        text = self.texts[memory.id]
+        digest = text_digest(memory.scope, text.content if text else "", None)
+        self._require(Need("proposals_on", memory.id))
+        self._require(Need("proposals_saying", digest))
+        found = (head for head in self.proposals.values() if head.memory == memory.id or head.content_digest == digest)
+        return sorted(found, key=lambda head: head.created_at)
 
     def _require(self, need: Need) -> None:
         if self._loaded is not None and need not in self._loaded:
@@ -103,5 +111,9 @@ class State:
             self.proposals[head.id] = head
         else:
             self.memories[head.id] = head
-            self._memory_ids[head.key_digest].append(head.id)
-            self._memory_ids[head.text_digest].append(head.id)
+            for digest in filter(None, _digests(head)):
+                self._memory_ids[digest].append(head.id)
+
+
+def _digests(head: MemoryHead) -> tuple[bytes | None, ...]:
+    return head.key_digest, head.text_digest, head.content_digest

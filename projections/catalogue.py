@@ -1,4 +1,4 @@
-"""Every projection that workers build."""
+"""The projections that need no model. `meaning` has a runner of its own, so that it never holds these up."""
 
 from projections.audit.projection import AUDIT
 from projections.digest.projection import DIGEST

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from ledger.refusals import Invalid
 Item = TypeVar("Item")
 Mark = TypeVar("Mark")
 
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _CURSOR_MAX_CHARACTERS = 1_000
 
@@ -27,7 +28,7 @@ class Paging(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def before(self) -> datetime:
         """For a list that runs from newest to oldest."""
-        return read_cursor(self.cursor, datetime) if self.cursor else END_OF_TIME
+        return read_cursor(self.cursor, Moment) if self.cursor else END_OF_TIME
 
 
 class Page(msgspec.Struct, Generic[Item]):

@@ -1,9 +1,13 @@
 """What a projection is."""
 
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ledger.events import MemoryText, Revision
 from ledger.records import Entry
+
+Row = tuple[Any, ...]
 
 
 class Projection(NamedTuple):
@@ -11,18 +15,20 @@ class Projection(NamedTuple):
 
     The runner puts the account, generation, position and scope before the columns that `derive` gives. Rows are
     only ever added. Which revision is current is the heads' business, and an erased payload takes its rows with it.
-    Raise `version` whenever `derive` changes, and workers will rebuild.
+    Change `version` whenever `derive` changes, and workers will rebuild.
     """
 
     name: str
-    version: int
-    derive: Callable[[Entry], tuple[object, ...] | None]
+    version: str
+    derive: Callable[[Entry], Row | None]
+    agree: Callable[[Row, Row], bool] = operator.eq
+    slow: bool = False
 
     @property
     def table(self) -> str:
         return f"{self.name}_rows"
 
-    def row(self, generation: int, entry: Entry) -> tuple[object, ...] | None:
+    def row(self, generation: int, entry: Entry) -> Row | None:
         record, columns = entry.record, self.derive(entry)
         return None if columns is None else (record.account, generation, record.position, record.scope, *columns)
 
@@ -30,4 +36,12 @@ class Projection(NamedTuple):
     def live_generation(self) -> str:
         """SQL for the id of the generation to read, where `$1` is the account."""
         return f"""(select id from generations
-            where account = $1 and projection = '{self.name}' and state = 'live' and version = {self.version})"""
+            where account = $1 and projection = '{self.name}' and state = 'live' and version = '{self.version}')"""
+
+
+def for_each_revision(columns: Callable[[MemoryText], Row]) -> Callable[[Entry], Row | None]:
+    def derive(entry: Entry) -> Row | None:
+        record, text = entry
+        return columns(text) if isinstance(record.event, Revision) and isinstance(text, MemoryText) else None
+
+    return derive

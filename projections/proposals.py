@@ -4,12 +4,13 @@ from datetime import datetime
 from uuid import UUID
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ledger import fields, records
 from ledger.approvals.commands import NO_SUCH_PROPOSAL
 from ledger.approvals.heads import ProposalHead, ProposalState
 from ledger.book import Visit
-from ledger.events import Change, MemoryText, MemoryType, Reason
+from ledger.events import ChangeKind, MemoryText, MemoryType, Reason
 from ledger.refusals import NotFound
 from ledger.store.heads import WITH_TEXT
 from projections.memory.views import app_of, name_of
@@ -19,8 +20,8 @@ from projections.paging import Page, Paging, page_of
 _COLUMNS = f"""{WITH_TEXT},
 (select body from payloads where account = $1 and position = h.position and h.state in ('rejected', 'erased')),
 (select p.body from memory_heads m,
-    lateral (select body from payloads where account = $1 and position = m.position limit 1) p
-    where m.id = h.memory and m.account = $1 and m.state = 'live' and h.state = 'open')"""
+    lateral (select body from payloads where account = $1 and position = m.text_position limit 1) p
+    where m.id = h.memory and m.account = $1 and m.state in ('live', 'superseded') and h.state = 'open')"""
 
 _ONE = f"select {_COLUMNS} from proposal_heads h where id = $2 and account = $1"
 
@@ -32,12 +33,15 @@ _LIST = f"""select {_COLUMNS} from (
     order by created_at desc limit $7) h order by created_at desc"""
 
 
-class Text(Struct):
+class Text(Struct, rename="camel"):
     content: str
     key: str | None
     reference: str | None
     details: str | None
     tags: tuple[str, ...]
+    valid_from: datetime | None
+    valid_until: datetime | None
+    supersedes: tuple[UUID, ...]
 
 
 class Proposal(Struct, rename="camel"):
@@ -46,7 +50,7 @@ class Proposal(Struct, rename="camel"):
     id: UUID
     scope: str
     state: ProposalState
-    change: Change
+    change: ChangeKind
     memory: UUID
     type: MemoryType
     proposed: Text | None
@@ -105,4 +109,4 @@ def _view(
 
 
 def _text(text: MemoryText) -> Text:
-    return Text(text.content, text.key, text.reference, text.details, text.tags)
+    return Text(*astuple(text))

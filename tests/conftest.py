@@ -8,6 +8,7 @@ from anyio.from_thread import start_blocking_portal
 from hypothesis import HealthCheck, settings
 
 from daybook.postgres.cluster import local_cluster
+from tests.support import tiny_model
 from tests.support.site import Postgres, Site
 
 settings.register_profile(
@@ -17,6 +18,8 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith("DAYBOOK_") and name != "DAYBOOK_POSTGRES_BIN"]:
     del os.environ[name]
+# Only the tests marked `network` download a model.
+os.environ |= {"DAYBOOK_MODEL": "none", "DAYBOOK_RERANKER": "none"}
 
 
 def reachable_folder():
@@ -53,3 +56,9 @@ def site(postgres, shared_database):
 def team(site):
     """ana is the admin, and leads `wiki` (open) and `plan` (reviewed). ben is a member of both, and cy of neither."""
     return site.team()
+
+
+@pytest.fixture(scope="session")
+def tiny(session_folder):
+    """The folders of a tiny embedder and a tiny reranker."""
+    return tiny_model.make(session_folder / "embedder"), tiny_model.make(session_folder / "reranker", classifier=True)

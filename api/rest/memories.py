@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from api.rest.route import Call, Reply, Routes
-from ledger.memory.commands import Erase, Forget, Remember, Restore
+from ledger.memory.commands import Erase, Forget, Restore
+from ledger.memory.remember import Remember
 from projections.digest.query import Digest, LoadContext
 from projections.memory import reading
 from projections.memory.calls import Forgotten, Remembered

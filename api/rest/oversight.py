@@ -55,13 +55,13 @@ async def erase_proposal(call: Call, request: EraseProposal) -> Proposal:
 @routes.add("GET", "/overview")
 async def get_overview(call: Call, request: Nothing) -> Overview:
     """Counts and recent memories, over the scopes that the caller may read."""
-    return await overview(call.visit, call.memory.shelves)
+    return await overview(call.visit, call.memory.search)
 
 
 @routes.add("GET", "/audit")
 async def audit_history(call: Call, request: audit.HistoryFilter) -> audit.AuditPage:
     """What was done, by whom and when."""
-    return await audit.history(call.visit, request, call.memory.shelves.wait_max_seconds)
+    return await audit.history(call.visit, request, call.memory.search.shelves.wait_max_seconds)
 
 
 @routes.add("GET", "/receipts")

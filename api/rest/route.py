@@ -103,6 +103,8 @@ def _arguments(route: Route, request: Request[Any, Any, Any], body: bytes) -> di
     query = request.scope["query_string"]
     if route.has_body and query:
         raise Invalid("This route takes its fields in a JSON body, not in the query string.")
+    if not route.has_body and body.strip() not in (b"", b"{}"):
+        raise Invalid("This route takes its fields in the query string, not in a body.")
     arguments = _from_body(body) if route.has_body else _from_query(route, query)
     for name in route.path_fields:
         value = request.path_params[f"{name}_"]

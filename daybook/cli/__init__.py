@@ -15,6 +15,7 @@ _SECTIONS = {
         "serve": ("running", "Run the server and its workers"),
         "worker": ("running", "Run workers alone"),
         "migrate": ("running", "Bring the database's schema up to date"),
+        "doctor": ("diagnosis", "Check the database, the read models and the search models"),
         "projections": ("readmodels", "Show, check and rebuild read models"),
     },
     "Administer (on the host, straight on the database)": {

@@ -26,6 +26,9 @@ def _print_memory(memory: Mapping[str, Any]) -> None:
     about = (memory["scope"], memory["type"], memory["key"], memory["author"], memory["updatedAt"][:10], memory["id"])
     say(memory["content"])
     say("  " + " · ".join(part for part in about if part))
+    for name, label in (("validFrom", "from"), ("validUntil", "until"), ("supersededBy", "superseded by")):
+        if name in memory:
+            say(f"  {label} {cell(memory[name])}")
     for name in ("reference", "details"):
         if memory.get(name):
             say(f"  {memory[name]}")
@@ -49,6 +52,9 @@ def _print_proposal(reply: Mapping[str, Any]) -> None:
     help="Read the details from here, or from - for standard input.",
 )
 @click.option("--id", help="The memory to edit.")
+@click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces. May be repeated.")
+@click.option("--valid-from", metavar="TIME", help="When it became or becomes true.")
+@click.option("--valid-until", metavar="TIME", help="When it stops being true.")
 @click.option("--expected-revision", type=int, help="Refuse unless this is still the revision.")
 @json_option
 def remember(as_json: bool, details_file: TextIO | None, **fields: Any) -> None:
@@ -70,6 +76,8 @@ def remember(as_json: bool, details_file: TextIO | None, **fields: Any) -> None:
         elif memory := reply["memory"]:
             verb = "Unchanged:" if reply["status"] == "unchanged" else "Revised" if reply["upserted"] else "Stored"
             say(f"{verb} {memory['id']} in {memory['scope']}, revision {memory['revision']}.")
+        for alike in reply["similar"]:
+            say(f"Similar: {cell(alike['content'])} ({alike['id']})")
 
     reply = call("POST", "/memories", fields)
     _print(reply, as_json, in_words)
@@ -85,6 +93,9 @@ def remember(as_json: bool, details_file: TextIO | None, **fields: Any) -> None:
 @click.option("--tag", "tags", multiple=True, help="Only memories with this tag. May be repeated.")
 @click.option("--include-global", is_flag=True, help="Search global as well as --scope.")
 @click.option("--id", help="Show this one memory, with its details.")
+@click.option("--valid-at", metavar="TIME", help="What was true then.")
+@click.option("--as-of", metavar="TIME", help="What was on record then. Needs --scope.")
+@click.option("--thorough", is_flag=True, help="Rank better and more slowly.")
 @click.option("--limit", type=int)
 @_cursor
 @json_option
@@ -99,6 +110,8 @@ def recall(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
             _print_memory(memory)
         if not reply["memories"]:
             say(f"Nothing found in {', '.join(reply['searched'])}.")
+        if "notice" in reply:
+            say(reply["notice"], err=True)
 
     _print(call("GET", "/memories", fields | {"query": " ".join(words)}), as_json, in_words)
 
@@ -151,6 +164,8 @@ def erase(id: str, reason: str, as_json: bool) -> None:
 @click.command()
 @_scope
 @click.option("--types", help="A comma-separated list. Default: all but open_question.")
+@click.option("--task", help="What you are about to do. What bears on it comes first.")
+@click.option("--since", help="Only changes since this time, or since the digest that gave this value.")
 @click.option("--budget", type=int, help="In tokens. Default: 2,000.")
 @json_option
 def context(as_json: bool, **fields: Any) -> None:
@@ -167,6 +182,8 @@ def context(as_json: bool, **fields: Any) -> None:
                 say(
                     f"  - {cell(memory['content'])} ({memory['scope']}, {memory['author']}, {memory['updatedAt'][:10]})"
                 )
+        if reply.get("withdrawn"):
+            say(f"Withdrawn: {', '.join(reply['withdrawn'])}")
         if reply["omitted"]:
             say(
                 f"Left out: {', '.join(f'{count} {type}' for type, count in reply['omitted'].items())}. Raise --budget."

@@ -16,8 +16,10 @@ from ledger.book import Visit
 from projections import overview as overviews
 from projections import proposals
 from projections.audit import query as audits
+from projections.meaning.models import Models
 from projections.memory.shelves import WAIT_MAX_SECONDS, Shelves
 from projections.paging import Paging
+from projections.recall.ranking import Search
 
 Decorated = Callable[..., None]
 
@@ -110,7 +112,7 @@ async def overview(visit: Visit, as_json: bool) -> None:
 
     Example: daybook overview
     """
-    found = await overviews.overview(visit, Shelves())
+    found = await overviews.overview(visit, Search(Shelves(), Models()))
     rows = [{"scope": slug, "memories": count} for slug, count in found.entries_by_scope.items()]
     show(found if as_json else rows, as_json, ("scope", "memories"))
     if found.stale and not as_json:

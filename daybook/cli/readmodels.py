@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import click
 import msgspec
@@ -14,17 +16,20 @@ from rich.console import Console
 
 from daybook import wiring
 from daybook.cli.operator import account_option, chosen_accounts, data_option, show
-from daybook.cli.output import json_option
+from daybook.cli.output import json_option, say
 from ledger.book import Ledger, Visit
 from ledger.store import repair
 from projections.catalogue import PROJECTIONS
+from projections.meaning import projection as meaning
+from projections.meaning.encoders import Embedder
+from projections.meaning.models import Model
 from projections.runner import upkeep
 from projections.runner.steps import Runner
 
 Rows = list[dict[str, Any]]
 
 HEADS = "heads"
-_NAMES = [HEADS, *(projection.name for projection in PROJECTIONS)]
+_NAMES = [HEADS, *(projection.name for projection in PROJECTIONS), meaning.NAME]
 
 
 @click.group()
@@ -41,6 +46,29 @@ def _for_each_account(data: Path, account: str | None, work: Callable[[Runner, V
         return [{"account": slug} | row for slug, visit in visits.items() for row in await work(runner, visit)]
 
     return wiring.run(data, each)
+
+
+@cache
+def _embedder() -> Model[Embedder]:
+    model = wiring.models().embedder
+    model.load(download=False)
+    return model
+
+
+async def _meaning_runner(runner: Runner, visit: Visit, *, required: bool) -> Runner | None:
+    """For the vectors, if this command has the model that made them. Only a server's setting changes that model."""
+    in_use = await upkeep.versions(runner, visit.account.id, meaning.NAME)
+    if not (in_use or required):
+        return None
+    embedder = _embedder().ready
+    if embedder and (not in_use or embedder.files.fingerprint in in_use):
+        return meaning.runner(runner.database, embedder)
+    why = "it was built with another model" if embedder else f"there is no model: {_embedder().problem}"
+    message = f"`meaning` was left alone, because {why}. Set DAYBOOK_MODEL as the server has it."
+    if required:
+        raise click.ClickException(message)
+    say(message, err=True)
+    return None
 
 
 @contextmanager
@@ -87,9 +115,10 @@ def check(as_json: bool, account: str | None, data: Path) -> None:
         if not found["log"][1]:
             with _progress(HEADS) as progress:
                 found[HEADS] = events, await repair.refold_heads(database, id, progress, mend=False)
-            for name in runner.projections:
-                with _progress(name) as progress:
-                    found[name] = await upkeep.check(runner, id, name, progress)
+            for each in filter(None, (runner, await _meaning_runner(runner, visit, required=False))):
+                for name in each.projections:
+                    with _progress(name) as progress:
+                        found[name] = await upkeep.check(each, id, name, progress)
         return [{"checked": name, "events": count, "differences": wrong} for name, (count, wrong) in found.items()]
 
     rows = _for_each_account(data, account, work)
@@ -112,17 +141,25 @@ def rebuild(name: str | None, as_json: bool, account: str | None, data: Path) ->
     """
 
     async def work(runner: Runner, visit: Visit) -> Rows:
-        rows: Rows = []
-        for names in ([HEADS], list(runner.projections)) if name is None else ([name],):
-            started, title = time.perf_counter(), ", ".join(names)
+        account, jobs = visit.account.id, {}
+        if name in (None, HEADS):
+            jobs[HEADS] = partial(_mend_heads, runner, account)
+        if names := [each for each in runner.projections if name in (None, each)]:
+            jobs[", ".join(names)] = partial(upkeep.rebuild, runner, account, names)
+        if name in (None, meaning.NAME) and (slow := await _meaning_runner(runner, visit, required=bool(name))):
+            jobs[meaning.NAME] = partial(upkeep.rebuild, slow, account, [meaning.NAME])
+        rows = []
+        for title, job in jobs.items():
+            started = time.perf_counter()
             with _progress(title) as progress:
-                if names == [HEADS]:
-                    await repair.refold_heads(runner.database, visit.account.id, progress, mend=True)
-                else:
-                    await upkeep.rebuild(runner, visit.account.id, names, progress)
+                await job(progress)
             rows.append(
                 {"rebuilt": title, "events": visit.position, "seconds": round(time.perf_counter() - started, 3)}
             )
         return rows
 
     show(_for_each_account(data, account, work), as_json, ("account", "rebuilt", "events", "seconds"))
+
+
+async def _mend_heads(runner: Runner, account: UUID, progress: repair.Progress) -> None:
+    await repair.refold_heads(runner.database, account, progress, mend=True)

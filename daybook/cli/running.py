@@ -40,7 +40,7 @@ def serve(port: int, owner: str | None, workers: bool, data: Path) -> None:
         await server.serve(ledger, postgres, listener, lambda: click.echo(steps), workers=workers)
 
     if owner is not None:
-        fields.name("--owner", owner)
+        fields.person_name("--owner", owner)
     with server.listen(port) as listener:
         wiring.run(data, run, create=True)
 

@@ -70,8 +70,7 @@ def open_home(data: Path) -> Home:
         link.mkdir(0o700, parents=True, exist_ok=True)
         return Home(link.resolve(), None)
     if link.exists() and link.stat().st_uid != 0:
-        owner = pwd.getpwuid(link.stat().st_uid).pw_name
-        raise SetupError(f"{data} belongs to {owner}. Run Daybook as that user, or choose another --data.")
+        raise SetupError(f"{data} belongs to another user. Run Daybook as that user, or choose another --data.")
     user = _unprivileged_user(link / "private")
     if not link.exists():
         _make_passable(data)
@@ -105,9 +104,14 @@ def _relocate(link: Path, user: pwd.struct_passwd) -> None:
 
 
 def _unprivileged_user(owned: Path) -> pwd.struct_passwd:
-    if owned.exists():
-        return pwd.getpwuid(owned.stat().st_uid)
+    """The cluster's owner. One that root copied, or brought from another machine, is given to a user who is here."""
+    with suppress(KeyError, FileNotFoundError):
+        if (owner := pwd.getpwuid(owned.stat().st_uid)).pw_uid != 0:
+            return owner
     for name in ("daybook", "postgres", "nobody"):
         with suppress(KeyError):
-            return pwd.getpwnam(name)
+            user = pwd.getpwnam(name)
+            for path in [*owned.rglob("*"), owned] if owned.exists() else ():
+                os.chown(path, user.pw_uid, user.pw_gid, follow_symlinks=False)
+            return user
     raise SetupError("Postgres will not run as root, and there is no other user. Add one named daybook.")

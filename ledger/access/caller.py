@@ -123,8 +123,8 @@ class Caller(Struct, frozen=True, dict=True):
         raise NotFound("No such grant is in force. Take its id from the list of grants.")
 
     def person(self, name_or_id: str) -> Person:
-        id = self.directory.person_ids.get(fold_name(name_or_id)) or fields.identifier(name_or_id)
-        if person := self.directory.people.get(id):
+        people, named = self.directory.people, self.directory.person_ids.get(fold_name(name_or_id), fields.NO_ID)
+        if person := people.get(fields.identifier(name_or_id)) or people.get(named):
             return person
         raise NotFound("Nobody in this account has that name. Check it against the list of people.")
 

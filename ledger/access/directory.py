@@ -8,7 +8,7 @@ from uuid import UUID, uuid5
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
-from ledger import events
+from ledger import events, limits
 from ledger.events import AccountRole, ScopeCreators, ScopeRole, SharedKind, WritePolicy, WriteRule
 from ledger.records import Entry
 
@@ -103,7 +103,8 @@ class Directory(Struct):
 
 
 def fold_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    # What is far longer than any name matches none, and could be slow to normalize.
+    return unicodedata.normalize("NFC", name.strip()[: 8 * limits.NAME_MAX_CHARACTERS]).casefold()
 
 
 def agent_slug(app: str) -> str:

@@ -16,7 +16,7 @@ class CreateAccount(Command, frozen=True):
     solo: bool = True
 
     def checked(self) -> Self:
-        return replace(self, owner=fields.name("owner", self.owner))
+        return replace(self, owner=fields.person_name("owner", self.owner))
 
     def decide(self, context: Context) -> Decision:
         context.require("operate")
@@ -34,7 +34,7 @@ class AddPerson(Command, frozen=True):
 
     def checked(self) -> Self:
         email = fields.email(self.email) if self.email else None
-        return replace(self, name=fields.name("name", self.name), email=email)
+        return replace(self, name=fields.person_name("name", self.name), email=email)
 
     def decide(self, context: Context) -> Decision:
         context.require("administer")

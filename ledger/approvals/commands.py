@@ -10,7 +10,7 @@ from ledger.access.policy import Action
 from ledger.approvals.heads import ProposalHead
 from ledger.decision import Command, Context, Decision, Emit, decided
 from ledger.events import Actor, Approval, MemoryText, Reason
-from ledger.memory.commands import change_event, require_free_key
+from ledger.memory.changes import Change
 from ledger.memory.heads import MemoryHead
 from ledger.memory.placement import accepts_writes
 from ledger.refusals import Conflict, NotFound
@@ -37,14 +37,11 @@ class Approve(Command, frozen=True):
         if text and (twin := _twin(context, proposal, text)):
             return decided(proposal.id, [Emit(events.ProposalApproved(proposal.id, proposal.scope, twin.id))])
         head = context.state.memory(proposal.memory)
-        if head and (head.state, head.revision) != ("live", proposal.base_revision):
+        if head and (head.revision != proposal.base_revision or not (head.state == "live" if text else head.is_held)):
             raise Conflict("The memory has changed since this was proposed. Reject it, and ask for a new proposal.")
-        if text:
-            require_free_key(context, proposal.scope, text, head)
-        approval = Approval(proposal.id, proposer)
-        change = change_event(proposal.memory, proposal.scope, proposal.base_revision, proposal.type, text, approval)
-        approved = events.ProposalApproved(proposal.id, proposal.scope, proposal.memory)
-        return decided(proposal.id, [Emit(approved), Emit(change, text)])
+        change = Change(proposal.memory, proposal.scope, head, proposal.type, text)
+        approved = Emit(events.ProposalApproved(proposal.id, proposal.scope, proposal.memory))
+        return decided(proposal.id, [approved, *change.emits(context, Approval(proposal.id, proposer))])
 
 
 class _WithReason(Command, frozen=True):

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import events
-from ledger.events import Actor, Change, Channel, MemoryType, Payload, ProposalMade
-from ledger.memory.heads import digest
+from ledger.events import Actor, ChangeKind, Channel, MemoryText, MemoryType, Payload, ProposalMade
+from ledger.memory.heads import digest, text_digest
 from ledger.records import Entry, encode
 
 ProposalState = Literal["open", "approved", "rejected", "erased"]
@@ -22,11 +22,12 @@ class ProposalHead(Struct, frozen=True):
     id: UUID
     scope: UUID
     state: ProposalState
-    change: Change
+    change: ChangeKind
     memory: UUID
     base_revision: int
     type: MemoryType
     request_digest: bytes | None
+    content_digest: bytes | None  # until it is approved or erased
     position: int
     text_position: int
     created_at: datetime
@@ -57,6 +58,7 @@ def evolve(head: ProposalHead | None, entry: Entry) -> ProposalHead:
             base_revision=event.base_revision,
             type=event.type,
             request_digest=request_digest(actor, event, text),
+            content_digest=text_digest(event.scope, text.content, None) if isinstance(text, MemoryText) else None,
             position=record.position,
             text_position=record.position,
             created_at=record.at,
@@ -70,7 +72,7 @@ def evolve(head: ProposalHead | None, entry: Entry) -> ProposalHead:
         raise ValueError(f"event {record.position} is about a proposal that was never made")
     head = replace(head, position=record.position, updated_at=record.at, request_digest=None)
     if isinstance(event, events.ProposalApproved):
-        return replace(head, state="approved", decider=actor.person, memory=event.memory)
+        return replace(head, state="approved", decider=actor.person, memory=event.memory, content_digest=None)
     if isinstance(event, events.ProposalRejected):
         return replace(head, state="rejected", decider=actor.person)
-    return replace(head, state="erased")
+    return replace(head, state="erased", content_digest=None)

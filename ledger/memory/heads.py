@@ -12,7 +12,7 @@ from ledger import events
 from ledger.events import Channel, MemoryText, MemoryType
 from ledger.records import Entry
 
-MemoryState = Literal["live", "forgotten", "erased"]
+MemoryState = Literal["live", "superseded", "forgotten", "erased"]
 
 
 class MemoryHead(Struct, frozen=True):
@@ -26,6 +26,7 @@ class MemoryHead(Struct, frozen=True):
     type: MemoryType
     key_digest: bytes | None
     text_digest: bytes | None
+    content_digest: bytes | None  # without its details, if it has any
     position: int
     text_position: int
     created_at: datetime
@@ -33,6 +34,13 @@ class MemoryHead(Struct, frozen=True):
     author: UUID | None
     source: Channel
     editor: UUID | None
+    superseded_by: UUID | None = None
+    superseded_at: datetime | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether an assistant may still be given it."""
+        return self.state in ("live", "superseded")
 
 
 def digest(*parts: bytes) -> bytes:
@@ -62,6 +70,7 @@ def evolve(head: MemoryHead | None, entry: Entry) -> MemoryHead:
             type=event.type,
             key_digest=key_digest(event.scope, text.key) if text and text.key else None,
             text_digest=text_digest(event.scope, text.content, text.details) if text else None,
+            content_digest=text_digest(event.scope, text.content, None) if text and text.details else None,
             position=record.position,
             text_position=record.position,
             created_at=head.created_at if head else record.at,
@@ -72,7 +81,9 @@ def evolve(head: MemoryHead | None, entry: Entry) -> MemoryHead:
         )
     if head is None:
         raise ValueError(f"event {record.position} is about a memory that was never saved")
-    head = replace(head, position=record.position, updated_at=record.at, text_digest=None)
+    head = replace(head, position=record.position, updated_at=record.at, text_digest=None, content_digest=None)
+    if isinstance(event, events.MemorySuperseded):
+        return replace(head, state="superseded", superseded_by=event.by, superseded_at=event.until or record.at)
     if isinstance(event, events.MemoryErased):
         return replace(head, state="erased", key_digest=None)
     return replace(head, state="forgotten")

@@ -1,10 +1,11 @@
-"""Where a memory goes when its writer names no scope: the account's write policy, and nothing else."""
+"""Where a caller can write, and where a memory goes when its writer names no scope."""
 
 from typing import Literal, NamedTuple
 
 from ledger.access.caller import Caller
 from ledger.access.directory import Scope
 from ledger.events import WritePolicy
+from ledger.refusals import Forbidden
 
 DefaultStatus = Literal["ok", "missing", "archived", "invalid"]
 
@@ -32,3 +33,13 @@ def placement(caller: Caller) -> Placement:
     if target and accepts_writes(caller, target):
         return Placement(settings.write_policy, target, default, status)
     return Placement("ask", None, default, status)
+
+
+def require_writable(caller: Caller, scope: Scope) -> None:
+    if accepts_writes(caller, scope):
+        return
+    why = (
+        "is archived" if scope.archived else "is curated by its leads" if scope.writes == "curated" else "is read-only"
+    )
+    others = [caller.slug(other) for other in caller.scopes("read") if accepts_writes(caller, other)]
+    raise Forbidden(f"{scope.slug} {why}. Write to one of: {', '.join(others[:20])}.")

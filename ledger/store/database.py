@@ -18,6 +18,7 @@ else:
 POOL_MAX = 10
 CONNECT_MAX_SECONDS = 10
 STATEMENT_MAX_SECONDS = 60
+IDLE_MAX_SECONDS = 10
 
 _OUTAGES = (
     OSError,
@@ -27,6 +28,7 @@ _OUTAGES = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.TransactionRollbackError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.ReadOnlySQLTransactionError,
 )
 
@@ -35,6 +37,8 @@ _OUTAGES = (
 _SETTINGS = (
     "set local search_path = daybook; set local jit = off; set local enable_seqscan = off;"
     "set local enable_bitmapscan = off; set local plan_cache_mode = force_generic_plan;"
+    # A process that is suspended or cut off must not keep its account's lock.
+    f"set local idle_in_transaction_session_timeout = {IDLE_MAX_SECONDS * 1000};"
 )
 
 

@@ -1,7 +1,6 @@
 """Storing and loading the heads of memories and proposals."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 from uuid import UUID
 
 import asyncpg
@@ -21,19 +20,23 @@ TABLES: dict[type[AnyHead], str] = {MemoryHead: "memory_heads", ProposalHead: "p
 WITH_TEXT = "h.*, (select body from payloads where account = h.account and position = h.text_position)"
 
 
-class _Query(NamedTuple):
-    kind: type[AnyHead]
-    value_type: str
-    where: str
+def _query(kind: type[AnyHead], value_type: str, *conditions: str) -> tuple[type[AnyHead], str]:
+    # With a limit or an offset, each branch is looked up for each value, and never planned as a join.
+    branches = " union all ".join(
+        f"(select * from {TABLES[kind]} where account = $1 and {each})" for each in conditions
+    )
+    return kind, f"select {WITH_TEXT} from unnest($2::{value_type}[]) wanted, lateral ({branches}) h"
 
 
-_QUERIES: dict[Lookup, _Query] = {
-    "memory": _Query(MemoryHead, "uuid", "id = wanted limit 1"),
-    "key": _Query(MemoryHead, "bytea", "key_digest = wanted and state = 'live' limit 1"),
-    "text": _Query(MemoryHead, "bytea", "text_digest = wanted order by created_at limit 1"),
-    "proposal": _Query(ProposalHead, "uuid", "id = wanted limit 1"),
-    "request": _Query(ProposalHead, "bytea", "request_digest = wanted limit 1"),
-    "proposals_on": _Query(ProposalHead, "uuid", "memory = wanted offset 0"),
+_OLDEST = "= wanted order by created_at limit 1"
+_QUERIES: dict[Lookup, tuple[type[AnyHead], str]] = {
+    "memory": _query(MemoryHead, "uuid", "id = wanted limit 1"),
+    "key": _query(MemoryHead, "bytea", "key_digest = wanted and state = 'live' limit 1"),
+    "text": _query(MemoryHead, "bytea", f"text_digest {_OLDEST}", f"content_digest {_OLDEST}"),
+    "proposal": _query(ProposalHead, "uuid", "id = wanted limit 1"),
+    "request": _query(ProposalHead, "bytea", "request_digest = wanted limit 1"),
+    "proposals_on": _query(ProposalHead, "uuid", "memory = wanted offset 0"),
+    "proposals_saying": _query(ProposalHead, "bytea", "content_digest = wanted offset 0"),
 }
 
 
@@ -47,14 +50,8 @@ async def load(connection: Connection, state: State, needs: Iterable[Need]) -> N
     for lookup, value in needs:
         wanted.setdefault(lookup, []).append(value)
     for lookup, values in wanted.items():
-        kind, value_type, where = _QUERIES[lookup]
-        rows = await connection.fetch(
-            f"""select {WITH_TEXT} from unnest($2::{value_type}[]) wanted,
-            lateral (select * from {TABLES[kind]} where account = $1 and {where}) h""",
-            state.directory.account,
-            values,
-        )
-        for row in rows:
+        kind, query = _QUERIES[lookup]
+        for row in await connection.fetch(query, state.directory.account, values):
             state.load(kind(*row[:-1]), text_of(row))
 
 

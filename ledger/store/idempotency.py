@@ -35,6 +35,7 @@ class Attempts:
     def __init__(self, account: UUID) -> None:
         self._account = account
         self._known: dict[bytes, tuple[bytes | None, Outcome]] = {}
+        self._erasing: list[bytes] = []
         self._added: list[tuple[object, ...]] = []
 
     async def load(self, connection: Connection, attempts: list[Attempt]) -> None:
@@ -51,11 +52,15 @@ class Attempts:
         if attempt is None or attempt.key_digest not in self._known:
             return None
         fingerprint, outcome = self._known[attempt.key_digest]
-        if fingerprint not in (None, attempt.fingerprint):
+        if fingerprint is None:
+            raise Conflict("That Idempotency-Key was used for something that has since been erased. Use a new key.")
+        if fingerprint != attempt.fingerprint:
             raise Conflict("That Idempotency-Key was already used, for another request or a token. Use a new key.")
         return outcome
 
-    def add(self, attempt: Attempt, outcome: Outcome, now: datetime) -> None:
+    def add(self, attempt: Attempt, outcome: Outcome, now: datetime, *, erases: bool) -> None:
+        if erases:
+            self._erasing.append(attempt.key_digest)
         if attempt.key_digest not in self._known:
             self._known[attempt.key_digest] = (attempt.fingerprint, outcome)
             self._added.append((self._account, *attempt, now, *astuple(outcome)))
@@ -66,9 +71,10 @@ class Attempts:
         if erased:
             await connection.execute(
                 """update idempotency set fingerprint = null
-                where account = $1 and (subject = any ($2) or proposal = any ($2))""",
+                where account = $1 and (subject = any ($2) or proposal = any ($2)) and key_digest <> all ($3)""",
                 self._account,
                 erased,
+                self._erasing,
             )
 
 

@@ -17,28 +17,38 @@ Progress = Callable[[int, int], None]
 
 EVENTS_PER_PAGE = 2_000
 SUBJECTS_PER_PAGE = 200
+_LAST_ID = UUID(int=2**128 - 1)
+
+_ERASED = """select array(select position from events e where account = $1 and position = any ($2) and (
+    select erases from events
+    where subject = e.subject and account = $1 and position > e.position and erases limit 1))"""
 
 
 async def check_log(database: Database, account: UUID, until: int, progress: Progress) -> int:
-    """How many events are missing, unreadable, out of place, or not matched by their payload."""
+    """How many events are missing, unreadable, out of place, or without the payload that they commit to."""
     faults = position = 0
     while position < until:
         end = min(position + EVENTS_PER_PAGE, until)
-        async with database.for_account(account) as connection:
+        async with database.for_account(account, snapshot=True) as connection:
             rows = await log.read(connection, account, position, end)
+            bare = [row["position"] for row in rows if row["payload"] is None]
+            erased = set(await connection.fetchval(_ERASED, account, bare))
         reached = rows[-1]["position"] if rows else end
-        faults += reached - position - sum(_intact(account, *row) for row in rows)
+        faults += reached - position - sum(_intact(account, erased, *row) for row in rows)
         position = reached
         progress(position, until)
     return faults
 
 
-def _intact(account: UUID, position: int, body: bytes, payload: bytes | None, salt: bytes) -> bool:
+def _intact(account: UUID, erased: set[int], position: int, body: bytes, payload: bytes | None, salt: bytes) -> bool:
     try:
         record = records.decode(body, payload).record
     except msgspec.DecodeError:
         return False
-    committed = payload is None or hmac.compare_digest(record.commitment or b"", records.commitment(salt, payload))
+    if payload is None:
+        committed = record.commitment is None or position in erased
+    else:
+        committed = hmac.compare_digest(record.commitment or b"", records.commitment(salt, payload))
     return committed and (record.account, record.position) == (account, position)
 
 
@@ -91,6 +101,3 @@ async def _refold_page(connection: Connection, account: UUID, after: UUID, mend:
         await heads.save(connection, right - stored)
         await log.raise_epoch(connection, account)
     return last, len(wrong), len(entries)
-
-
-_LAST_ID = UUID(int=2**128 - 1)

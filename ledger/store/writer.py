@@ -11,7 +11,7 @@ from asyncpg.pgproto.pgproto import UUID as DriverUUID
 
 from ledger.access.caller import Caller
 from ledger.decision import Command, Context, Decision, Outcome
-from ledger.events import Actor, MemoryText
+from ledger.events import ERASURES, Actor, MemoryText
 from ledger.memory.heads import MemoryHead
 from ledger.refusals import Unavailable
 from ledger.state import Need, State, Unloaded
@@ -113,7 +113,8 @@ class Batch:
     def _apply(self, submission: Submission, decision: Decision) -> Done:
         state, subject = self.state, decision.outcome.subject
         if submission.attempt and decision.outcome.status != "needs_scope":
-            self._attempts.add(submission.attempt, decision.outcome, self._now)
+            erases = any(isinstance(emit.event, ERASURES) for emit in decision.emits)
+            self._attempts.add(submission.attempt, decision.outcome, self._now, erases=erases)
         directory = state.directory
         state.evolve([self.tail.add(submission.actor, emit, self._now) for emit in decision.emits])
         if state.directory is not directory:
@@ -123,7 +124,7 @@ class Batch:
         caller = self._context(submission.actor)
         head = state.memories.get(subject) if subject else None
         # A retry may come after the memory was forgotten, or after the caller lost its scope.
-        if head and head.state == "live" and caller.may("read", head.scope):
+        if head and head.is_held and caller.may("read", head.scope):
             return Done(decision.outcome, caller, head, state.texts[head.id])
         return Done(decision.outcome, caller, None, None)
 

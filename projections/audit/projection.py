@@ -1,16 +1,20 @@
 """The audit projection: every event, by who did what and where."""
 
+from uuid import UUID
+
 from ledger import events
 from ledger.records import Entry
 from projections.projection import Projection
 
 
+def place_of(event: events.Event) -> UUID | None:
+    """The scope that an event is about, if any. Directory events are filed under the account all the same."""
+    return event.subject if events.action_of(type(event)).startswith("scope.") else getattr(event, "scope", None)
+
+
 def _derive(entry: Entry) -> tuple[object, ...]:
-    record, event = entry.record, entry.record.event
-    action = events.action_of(type(event))
-    # Directory events are filed under the account. `place` is the scope that an event is about, if there is one.
-    place = event.subject if action.startswith("scope.") else getattr(event, "scope", None)
-    return record.at, action, event.subject, place, record.actor.person, record.actor.install
+    record, event, actor = entry.record, entry.record.event, entry.record.actor
+    return record.at, events.action_of(type(event)), event.subject, place_of(event), actor.person, actor.install
 
 
-AUDIT = Projection("audit", 1, _derive)
+AUDIT = Projection("audit", "1", _derive)

@@ -11,9 +11,10 @@ from ledger import events, fields, records
 from ledger.book import Visit
 from ledger.events import Channel
 from ledger.refusals import Invalid
-from projections.audit.projection import AUDIT
+from ledger.store import log
+from projections.audit.projection import AUDIT, place_of
 from projections.memory.views import app_of, name_of
-from projections.paging import END_OF_TIME, Page, Paging, page_of, read_cursor
+from projections.paging import END_OF_TIME, Moment, Page, Paging, page_of, read_cursor
 from projections.runner.worker import wait_for
 
 ACTIONS = [events.action_of(kind) for kind in get_args(events.AnyEvent)]
@@ -24,7 +25,7 @@ from (
     select a.* from unnest($2::uuid[]) wanted, lateral (
         select * from audit_rows where scope = wanted and generation = {AUDIT.live_generation} and at >= $3 and at < $4
             and ($5::uuid is null or place = $5) and ($6::uuid is null or person = $6)
-            and ($7::text is null or action = $7)
+            and ($7::text is null or action = $7) and ($9 or place = any ($2))
         order by at desc limit $8) a
     order by at desc limit $8) a,
 lateral (select body from events where account = $1 and position = a.position limit 1) e order by a.at desc"""
@@ -101,14 +102,18 @@ async def history(visit: Visit, filter: HistoryFilter, wait_max_seconds: float) 
     place = visit.scope(filter.scope).id if filter.scope else None
     person = visit.person(filter.person).id if filter.person else None
     scopes = [scope.id for scope in visit.scopes("audit") if place in (None, scope.id)]
-    if visit.has("inspect"):
-        scopes.append(account.id)
-    arguments = (scopes, since, min(until, filter.before()), place, person, filter.action or None, filter.size + 1)
+    # Of the directory's history, a lead sees what concerns their own scopes.
+    inspects, covered = visit.has("inspect"), [*scopes, account.id]
+    before = min(until, filter.before())
 
     reached = await wait_for(account.database, account.id, [AUDIT], visit.position, wait_max_seconds)
-    async with visit.reading(scopes) as connection:
-        rows = await connection.fetch(_HISTORY, account.id, *arguments)
+    async with visit.reading(covered) as connection:
+        chosen = (place, person, filter.action or None, filter.size + 1, inspects)
+        rows = await connection.fetch(_HISTORY, account.id, covered, since, before, *chosen)
         stale = await connection.fetchval(_UNPROJECTED, account.id, reached, visit.position, scopes)
+        if not stale:
+            late = await log.read_directory(connection, account.id, reached, visit.position)
+            stale = any(inspects or place_of(entry.record.event) in scopes for entry in late)
     items = [_happening(visit, records.decode(body, reason), place) for body, place, reason in rows]
     page = page_of(items, filter, lambda item: item.at)
     return AuditPage(page.items, page.cursor, stale)
@@ -140,7 +145,7 @@ async def receipts(visit: Visit, filter: Filter) -> Page[Receipt]:
     audited = [scope for scope in scopes if visit.may("audit", scope)]
     person = visit.person(filter.person).id if filter.person else None
     start = (END_OF_TIME, fields.NO_ID, fields.NO_ID)
-    after = read_cursor(filter.cursor, tuple[datetime, UUID, UUID]) if filter.cursor else start
+    after = read_cursor(filter.cursor, tuple[Moment, UUID, UUID]) if filter.cursor else start
     arguments = (scopes, audited, visit.actor.person, *filter.period(), *after, person, filter.size + 1)
     async with visit.reading(scopes) as connection:
         rows = await connection.fetch(_RECEIPTS, visit.account.id, *arguments)

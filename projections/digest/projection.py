@@ -1,22 +1,25 @@
-"""The digest projection: how much of a budget each revision of each memory takes."""
+"""The digest projection: how much of a budget each revision of each memory takes, and when it holds."""
+
+from msgspec.structs import replace
 
 from ledger import records
-from ledger.events import MemoryText, Revision
-from ledger.records import Entry
-from projections.projection import Projection
+from ledger.events import MemoryText
+from projections.projection import Projection, for_each_revision
+from projections.times import EVER, NEVER, micros
 
-BYTES_PER_TOKEN = 4
-# The id, scope, author, times and field names that go with each memory.
-FRAME_TOKENS = 70
-
-
-def columns(text: MemoryText) -> tuple[int]:
-    return (FRAME_TOKENS + len(records.encode((text.content, text.key, text.tags))) // BYTES_PER_TOKEN,)
+# Prose takes about four bytes a token, but ids and times take about two.
+BYTES_PER_TOKEN = 3
+# The id, author, times and field names that go with each memory.
+FRAME_TOKENS = 72
 
 
-def _derive(entry: Entry) -> tuple[int] | None:
-    record, text = entry
-    return columns(text) if isinstance(record.event, Revision) and isinstance(text, MemoryText) else None
+def columns(text: MemoryText) -> tuple[int, int, int]:
+    shown = records.encode(replace(text, reference=None, details=None))
+    start, end = (
+        micros(text.valid_from) if text.valid_from else EVER,
+        micros(text.valid_until) if text.valid_until else NEVER,
+    )
+    return FRAME_TOKENS + len(shown) // BYTES_PER_TOKEN, start, end
 
 
-DIGEST = Projection("digest", 1, _derive)
+DIGEST = Projection("digest", "1", for_each_revision(columns))

@@ -1,6 +1,7 @@
 """The memory calls, as MCP and REST both make them. An app's call leaves a receipt before its answer leaves."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Literal, TypeVar
 from uuid import UUID
 
@@ -9,17 +10,19 @@ from msgspec import Struct
 from ledger.access.caller import Caller
 from ledger.book import Visit
 from ledger.events import WritePolicy
-from ledger.memory.commands import Forget, Remember
+from ledger.memory.commands import Forget
 from ledger.memory.placement import DefaultStatus, accepts_writes, placement
+from ledger.memory.remember import Remember
 from ledger.refusals import Refusal, Unavailable
 from ledger.store.receipts import Given
 from projections import directory
 from projections.digest.query import Digest, LoadContext, load_context
 from projections.memory import reading
 from projections.memory.history import AskHistory, History, history
-from projections.memory.shelves import Shelves
-from projections.memory.views import Answer, Memory, memory_view
+from projections.memory.views import Answer, Found, Memory, memory_view
 from projections.recall.query import Recall, Recalled, recall
+from projections.recall.ranking import Search
+from projections.recall.similar import Similar
 
 Body = TypeVar("Body")
 
@@ -48,6 +51,7 @@ class Remembered(Struct):
     prompt: Prompt | None
     proposal: Waiting | None
     policy: Policy
+    similar: list[Memory]
 
 
 class Forgotten(Struct, omit_defaults=True):
@@ -61,23 +65,24 @@ class Scopes(Struct):
 
 
 class MemoryCalls:
-    def __init__(self, shelves: Shelves) -> None:
-        self.shelves = shelves
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._similar = Similar(search.shelves)
 
     async def remember(self, visit: Visit, command: Remember, idempotency_key: str | None = None) -> Remembered:
-        return await _with_receipt(visit, "memory_remember", _remember(visit, command, idempotency_key))
+        return await _with_receipt(visit, "memory_remember", _remember(visit, self._similar, command, idempotency_key))
 
     async def forget(self, visit: Visit, command: Forget, idempotency_key: str | None = None) -> Forgotten:
         return await _with_receipt(visit, "memory_forget", _forget(visit, command, idempotency_key))
 
     async def recall(self, visit: Visit, request: Recall) -> Recalled:
-        return await _with_receipt(visit, "memory_recall", recall(visit, self.shelves, request))
+        return await _with_receipt(visit, "memory_recall", recall(visit, self.search, request))
 
     async def get(self, visit: Visit, id: str) -> Memory:
         return await _with_receipt(visit, "memory_recall", reading.one(visit, id))
 
     async def load_context(self, visit: Visit, request: LoadContext) -> Digest:
-        return await _with_receipt(visit, "memory_load_context", load_context(visit, self.shelves, request))
+        return await _with_receipt(visit, "memory_load_context", load_context(visit, self.search, request))
 
     async def history(self, visit: Visit, request: AskHistory) -> History:
         return await _with_receipt(visit, "memory_history", history(visit, request))
@@ -99,20 +104,31 @@ async def _with_receipt(visit: Visit, tool: str, call: Awaitable[Answer[Body]]) 
     return body
 
 
-async def _remember(visit: Visit, command: Remember, idempotency_key: str | None) -> Answer[Remembered]:
+async def _remember(
+    visit: Visit, similar: Similar, command: Remember, idempotency_key: str | None
+) -> Answer[Remembered]:
     outcome, caller, head, text = await visit.submit(command, idempotency_key)
     assert outcome.status != "missing"
+    alike: list[Found] = []
+    # The save has gone through, and a hint is not worth failing it for.
+    with suppress(Unavailable):
+        if head and text:
+            found = await similar.to(visit, head, text)
+            # The save itself showed that the caller could read the scope as far as its own event.
+            await visit.confirm(each.head for each in found if each.head.position > head.position)
+            alike = found
     place = placement(caller)
     default = place.default.slug if place.default else None
     reply = Remembered(
         status=outcome.status,
-        memory=memory_view(caller, head, text, "listed") if head and text else None,
+        memory=memory_view(caller, Found.of(head, text)) if head and text else None,
         upserted=outcome.existed,
         prompt=_prompt(caller) if outcome.status == "needs_scope" else None,
         proposal=Waiting(outcome.proposal) if outcome.proposal else None,
         policy=Policy(caller.directory.settings.write_policy, place.effective, default, place.default_status),
+        similar=[memory_view(caller, each, brief=True) for each in alike],
     )
-    return Answer(reply, [head] if head else [])
+    return Answer(reply, [head, *(each.head for each in alike)] if head else [])
 
 
 def _prompt(caller: Caller) -> Prompt:

@@ -5,7 +5,7 @@ from typing import Annotated
 from uuid import UUID
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger import events, fields, limits, records
 from ledger.book import Visit
@@ -32,7 +32,7 @@ class AskHistory(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Revision(Struct, rename="camel", omit_defaults=True):
-    """A revision whose text was erased has none of it."""
+    """A revision whose text was erased has none of it. Over MCP, long details are given by their length."""
 
     revision: int
     action: str
@@ -46,7 +46,12 @@ class Revision(Struct, rename="camel", omit_defaults=True):
     key: str | None = None
     reference: str | None = None
     details: str | None = None
+    details_length: int | None = None
     tags: tuple[str, ...] = ()
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
+    supersedes: tuple[UUID, ...] = ()
+    superseded_by: UUID | None = None
     reason: str | None = None
 
 
@@ -87,7 +92,9 @@ async def _head(connection: Connection, visit: Visit, request: AskHistory, scope
     if request.id:
         where, wanted = "id = $2", fields.identifier(request.id)
     elif request.scope and (key := fields.key(request.key)):
-        where, wanted = "key_digest = $2 order by state = 'live' desc, updated_at desc", key_digest(scopes[0], key)
+        seen = "true" if visit.may("look_back", scopes[0]) else "state in ('live', 'superseded')"
+        where = f"key_digest = $2 and {seen} order by state = 'live' desc, updated_at desc"
+        wanted = key_digest(scopes[0], key)
     else:
         raise Invalid("Give `id`, or both `scope` and `key`.")
     row = await connection.fetchrow(
@@ -99,7 +106,7 @@ async def _head(connection: Connection, visit: Visit, request: AskHistory, scope
 def _revision(visit: Visit, entry: records.Entry) -> Revision:
     record, payload = entry
     event = record.event
-    assert isinstance(event, events.Revision | events.MemoryForgotten | events.MemoryErased)
+    assert isinstance(event, events.Revision | events.MemoryForgotten | events.MemorySuperseded | events.MemoryErased)
     approval = None if isinstance(event, events.MemoryErased) else event.approval
     writer = approval.proposer if approval else record.actor
     revision = Revision(
@@ -111,8 +118,11 @@ def _revision(visit: Visit, entry: records.Entry) -> Revision:
         app=app_of(visit, writer.install),
         approved_by=name_of(visit, record.actor.person) if approval else None,
         type=event.type if isinstance(event, events.Revision) else None,
+        superseded_by=event.by if isinstance(event, events.MemorySuperseded) else None,
         reason=payload.reason if isinstance(payload, events.Reason) else None,
     )
     if isinstance(payload, MemoryText):
-        return replace(revision, **{field: getattr(payload, field) for field in payload.__struct_fields__})
+        revision = replace(revision, **asdict(payload))
+        if visit.actor.channel == "mcp" and len(payload.details or "") > limits.CONTENT_MAX_CHARACTERS:
+            return replace(revision, details=None, details_length=len(payload.details or ""))
     return revision

@@ -1,17 +1,22 @@
 """Fetching memories' text. It is always read through the heads, under row-level security, and never cached."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from types import MappingProxyType
 from uuid import UUID
 
-from ledger import fields
-from ledger.book import Visit
+from ledger import fields, records
+from ledger.book import Account, Visit
 from ledger.events import MemoryText
 from ledger.memory.commands import NO_SUCH_MEMORY
 from ledger.memory.heads import MemoryHead
 from ledger.refusals import NotFound
+from ledger.store.database import Connection
 from ledger.store.heads import WITH_TEXT, text_of
-from projections.memory.views import Answer, Memory, memory_view
+from projections.memory.views import Answer, Found, Memory, memory_view
 from projections.paging import Page, Paging, page_of
+
+# Details can be long, so a list fetches this many at a time and keeps only their length.
+_PAGE = 100
 
 BY_IDS = f"""select {WITH_TEXT} from unnest($2::bytea[]) with ordinality wanted(id, rank),
 lateral (select * from memory_heads where id = encode(wanted.id, 'hex')::uuid and account = $1 limit 1) h
@@ -21,35 +26,64 @@ _FORGOTTEN = f"""select {WITH_TEXT} from memory_heads h
 where scope = $2 and account = $1 and state = 'forgotten' and updated_at < $3 order by updated_at desc limit $4"""
 
 
-class Found(NamedTuple):
-    head: MemoryHead
-    text: MemoryText
+async def heads_with_text(
+    account: Account, scopes: list[UUID], query: str, *arguments: object, whole: bool = False
+) -> list[Found]:
+    """Run a query for heads `WITH_TEXT`, and keep those in these scopes."""
+    async with account.database.for_scopes(account.id, scopes) as connection:
+        rows = await connection.fetch(query, account.id, *arguments)
+    found = [Found.of(MemoryHead(*row[:-1]), text, whole) for row in rows if (text := text_of(row))]
+    allowed = set(scopes)
+    return [each for each in found if each.head.scope in allowed]
 
 
-async def fetch(visit: Visit, scopes: list[UUID], query: str, *arguments: object) -> list[Found]:
-    """Run a query for heads `WITH_TEXT`, and keep those in these scopes that the caller may see."""
-    async with visit.reading(scopes) as connection:
-        rows = await connection.fetch(query, visit.account.id, *arguments)
-    found = [Found(MemoryHead(*row[:-1]), text) for row in rows if (text := text_of(row))]
-    found = [each for each in found if each.head.scope in scopes and is_visible(visit, each.head)]
+async def fetch(visit: Visit, scopes: list[UUID], query: str, *arguments: object, whole: bool = False) -> list[Found]:
+    found = [
+        each
+        for each in await heads_with_text(visit.account, scopes, query, *arguments, whole=whole)
+        if is_visible(visit, each.head)
+    ]
     await visit.confirm(each.head for each in found)
     return found
 
 
+async def texts_at(connection: Connection, account: UUID, positions: list[int]) -> dict[int, MemoryText]:
+    rows = await connection.fetch(
+        """select wanted, body from unnest($2::bigint[]) wanted,
+        lateral (select body from payloads where account = $1 and position = wanted limit 1) p""",
+        account,
+        positions,
+    )
+    return {position: records.decode_text(body) for position, body in rows}
+
+
 def is_visible(visit: Visit, head: MemoryHead) -> bool:
-    return head.state == "live" or visit.may("look_back", head.scope)
+    return head.is_held or visit.may("look_back", head.scope)
 
 
-async def by_ids(visit: Visit, scopes: list[UUID], ids: list[bytes]) -> list[Found]:
-    """Those that are live, in the order given."""
-    return [each for each in await fetch(visit, scopes, BY_IDS, ids) if each.head.state == "live"] if ids else []
+async def by_ids(
+    visit: Visit, scopes: list[UUID], ids: list[bytes], earlier: Mapping[bytes, MemoryHead] = MappingProxyType({})
+) -> list[Found]:
+    """Those that are held, in the order given. One that has a head in `earlier` is given as it was then."""
+    pages = [await fetch(visit, scopes, BY_IDS, ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE)]
+    found = {each.head.id.bytes: each for page in pages for each in page}
+    if then := [earlier[id] for id in found if id in earlier]:
+        async with visit.reading(scopes) as connection:
+            texts = await texts_at(connection, visit.account.id, [head.text_position for head in then])
+        found |= {
+            head.id.bytes: Found.of(head, texts[head.text_position]) for head in then if head.text_position in texts
+        }
+    return [each for each in found.values() if each.head.is_held]
+
+
+async def by_id(visit: Visit, scopes: list[UUID], id: str) -> list[Found]:
+    """With its details. A person also gets a forgotten memory."""
+    return await fetch(visit, scopes, BY_IDS, [fields.identifier(id).bytes], whole=True)
 
 
 async def one(visit: Visit, id: str) -> Answer[Memory]:
-    """A person also gets a forgotten memory."""
-    scopes = [scope.id for scope in visit.scopes("read")]
-    for head, text in await fetch(visit, scopes, BY_IDS, [fields.identifier(id).bytes]):
-        return Answer(memory_view(visit, head, text, "whole"), [head])
+    for found in await by_id(visit, [scope.id for scope in visit.scopes("read")], id):
+        return Answer(memory_view(visit, found), [found.head])
     raise NotFound(NO_SUCH_MEMORY)
 
 
@@ -57,4 +91,4 @@ async def forgotten(visit: Visit, slug: str, paging: Paging) -> Page[Memory]:
     visit.require("in_person")
     scope = visit.scope(slug, "look_back").id
     found = await fetch(visit, [scope], _FORGOTTEN, scope, paging.before(), paging.size + 1)
-    return page_of([memory_view(visit, *each, "listed") for each in found], paging, lambda memory: memory.updated_at)
+    return page_of([memory_view(visit, each) for each in found], paging, lambda memory: memory.updated_at)

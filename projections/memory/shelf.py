@@ -1,8 +1,8 @@
-"""One scope's live memories as a process holds them for ranking: ids, times, sizes and hashed terms, but no text."""
+"""One scope's memories as they are held for ranking: ids, times, sizes, hashed terms and vectors, but no text."""
 
 import asyncio
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -10,85 +10,144 @@ from numpy.typing import NDArray
 
 from ledger.events import MemoryType
 from ledger.fields import MEMORY_TYPES
-from projections.recall.postings import Hits, Postings
+from ledger.memory.heads import MemoryState
+from projections.recall.postings import Postings
+from projections.times import NEVER
 
 TYPE_CODES = {name: code for code, name in enumerate(MEMORY_TYPES)}
 
-# Times are microseconds. No two events of an account share one, so `created` also tells memories apart.
-_SLOT = np.dtype(
+SLOT = np.dtype(
     [
         ("id", "V16"),
-        ("created", "i8"),
+        ("created", "i8"),  # no two events of an account share a time, so this also tells memories apart
         ("updated", "i8"),
-        ("length", "i4"),
+        ("position", "i8"),  # of its text
+        ("valid_from", "i8"),
+        ("valid_until", "i8"),
         ("tokens", "i4"),
+        ("length", "i4"),
         ("type", "u1"),
-        ("live", "?"),
+        ("latest", "?"),  # no later slot stands for the same memory
+        ("held", "?"),  # latest, and neither forgotten nor erased
+        ("standing", "?"),  # held, and not superseded with effect from the past
+        ("live", "?"),  # held, and not superseded
+        ("embedded", "?"),
     ],
     align=True,
 )
 _EMPTY_SHELF_BYTES = 2_048
+_NO_POSITIONS = np.empty(0, np.int64)
 
 
 class Item(NamedTuple):
+    """A head, then its columns in the recall and digest projections."""
+
     id: bytes
     created: int
     updated: int
+    position: int
     type: MemoryType
-    length: int
-    terms: bytes
-    weights: bytes
-    tokens: int
+    state: MemoryState
+    superseded_at: int | None
+    length: int = 0
+    terms: bytes = b""
+    weights: bytes = b""
+    tokens: int = 0
+    valid_from: int = NEVER
+    valid_until: int = NEVER
+
+    def slot(self) -> tuple[object, ...]:
+        held, until = self.state in ("live", "superseded"), self.superseded_at
+        # A supersession that has taken effect does not wait on a clock, which another server may have set behind.
+        standing = held and (until is None or until > self.updated)
+        window = self.valid_from, self.valid_until if until is None else min(until, self.valid_until)
+        return (
+            *self[:4],
+            *window,
+            self.tokens,
+            self.length,
+            TYPE_CODES[self.type],
+            True,
+            held,
+            standing,
+            self.state == "live",
+            False,
+        )
 
 
 class Shelf:
-    """Slots are in the order in which they were last written. A revision takes a new slot, and its old one dies."""
+    """Slots are in the order in which they were last written. Any change to a memory gives it a new slot."""
 
     def __init__(self, scope: UUID, epoch: int) -> None:
         self.scope, self.epoch = scope, epoch
         self.position = 0
         self.stale = False
         self.lock = asyncio.Lock()
-        self.count = self.total_length = 0
-        self._room = np.zeros(0, _SLOT)
-        self.slots = self._room
-        self._postings = Postings()
+        self.slots = self._slot_room = np.zeros(0, SLOT)
+        self.postings = Postings()
+        self.vectors = np.zeros((0, 0), np.int8)  # for the first slots, at least as far as any is embedded
+        self._replaced = 0
+        self._unembedded: NDArray[np.int64] | None = _NO_POSITIONS
 
     @property
     def size_bytes(self) -> int:
-        return _EMPTY_SHELF_BYTES + self._room.nbytes + self._postings.size_bytes
+        return _EMPTY_SHELF_BYTES + self._slot_room.nbytes + self.postings.size_bytes + self.vectors.nbytes
+
+    def copy(self) -> "Shelf":
+        """Without its vectors."""
+        copied = Shelf(self.scope, self.epoch)
+        copied.slots = copied._slot_room = self.slots.copy()
+        copied.postings, copied.stale = self.postings, self.stale
+        return copied
 
     def add(self, items: Sequence[Item]) -> None:
         if not items:
             return
         start, end = len(self.slots), len(self.slots) + len(items)
-        if end > len(self._room):
-            self._room = np.concatenate([self.slots, np.zeros(len(items) + end // 4, _SLOT)], dtype=_SLOT)
-        self._room[start:end] = [
-            (item.id, item.created, item.updated, item.length, item.tokens, TYPE_CODES[item.type], True)
-            for item in items
-        ]
-        self.slots = self._room[:end]
-        self._postings.add(start, [item.terms for item in items], [item.weights for item in items])
-        self.count += len(items)
-        self.total_length += sum(item.length for item in items)
+        self._slot_room = _with_room(self._slot_room, end)
+        self._slot_room[start:end] = [item.slot() for item in items]
+        self.slots = self._slot_room[:end]
+        self.postings = self.postings.plus(start, [item.terms for item in items], [item.weights for item in items])
+        self._unembedded = None
 
     def remove(self, created: list[int], *, purge: bool) -> None:
-        """With `purge`, nothing of any dead slot is left in memory."""
-        if not created:
+        """With `purge`, nothing of any replaced slot is left in memory."""
+        if not (created and len(self.slots)):
             return
-        live = self.slots["live"]
-        dying = live & np.isin(self.slots["created"], created)
-        self.count -= int(dying.sum())
-        self.total_length -= int(self.slots["length"][dying].sum())
-        live[dying] = False
-        if purge or 2 * self.count < len(self.slots):
-            self._postings.keep(live)
-            self.slots = self._room = self.slots[live]
+        dying = np.flatnonzero(np.isin(self.slots["created"], created) & self.slots["latest"])
+        for flag in ("latest", "held", "standing", "live"):
+            self.slots[flag][dying] = False
+        self._replaced += len(dying)
+        self._unembedded = None
+        if self._replaced and (purge or 2 * self._replaced > len(self.slots)):
+            kept = self.slots["latest"].copy()
+            self.postings = self.postings.keeping(kept)
+            self.vectors = self.vectors[: len(kept)][kept[: len(self.vectors)]]
+            self.slots = self._slot_room = self.slots[kept]
+            self._replaced = 0
 
-    def find(self, hashes: NDArray[np.uint64]) -> Hits:
-        hits = self._postings.find(hashes)
-        if self.count == len(self.slots):
-            return hits
-        live = self.slots["live"][hits.slots]
-        return Hits(hits.terms[live], hits.slots[live], hits.weights[live])
+    def unembedded(self) -> NDArray[np.int64]:
+        """The positions of the texts that still lack a vector."""
+        if self._unembedded is None:
+            self._unembedded = self.slots["position"][self.slots["held"] & ~self.slots["embedded"]]
+        return self._unembedded
+
+    def embed(self, positions: list[int], vectors: list[bytes]) -> None:
+        if not positions:
+            return
+        given = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
+        slots = np.flatnonzero(np.isin(self.slots["position"], positions) & self.slots["held"])
+        order = np.argsort(positions)
+        rows = order[np.searchsorted(positions, self.slots["position"][slots], sorter=order)]
+        self.vectors = _with_room(self.vectors.reshape(-1, given.shape[1]), len(self.slots))
+        self.vectors[slots] = given[rows]
+        self.slots["embedded"][slots] = True
+        self._unembedded = None
+
+
+def _with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    if rows <= len(array):
+        return array
+    grown = np.zeros((rows + rows // 8, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 from uuid import UUID
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import limits
 from ledger.access.caller import Caller
@@ -13,7 +14,18 @@ from ledger.events import Channel, MemoryText, MemoryType
 from ledger.memory.heads import MemoryHead, MemoryState
 
 Body = TypeVar("Body")
-Depth = Literal["whole", "listed", "digest"]
+
+
+class Found(NamedTuple):
+    head: MemoryHead
+    text: MemoryText
+    details_length: int | None = None
+
+    @classmethod
+    def of(cls, head: MemoryHead, text: MemoryText, whole: bool = False) -> "Found":
+        return (
+            cls(head, text) if whole or not text.details else cls(head, replace(text, details=None), len(text.details))
+        )
 
 
 class Answer(NamedTuple, Generic[Body]):
@@ -42,6 +54,10 @@ class Memory(Struct, rename="camel", omit_defaults=True):
     details_length: int | None = None
     updated_by: str | None = None
     state: MemoryState | None = None
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
+    supersedes: tuple[UUID, ...] = ()
+    superseded_by: UUID | None = None
 
 
 def name_of(caller: Caller, person: UUID | None) -> str:
@@ -55,24 +71,29 @@ def app_of(caller: Caller, install: UUID | None) -> str | None:
     return found.name if install and (found := caller.directory.installs.get(install)) else None
 
 
-def memory_view(caller: Caller, head: MemoryHead, text: MemoryText, depth: Depth) -> Memory:
+def memory_view(caller: Caller, found: Found, *, brief: bool = False) -> Memory:
+    head, text, details_length = found
     return Memory(
         id=head.id,
         scope=caller.slug(caller.directory.scopes[head.scope]),
         type=head.type,
         key=text.key,
         content=text.content,
-        reference=None if depth == "digest" else text.reference,
+        reference=None if brief else text.reference,
         author=name_of(caller, head.author),
         source=head.source,
         revision=head.revision,
         created_at=head.created_at,
         updated_at=head.updated_at,
         tags=text.tags,
-        details=text.details if depth == "whole" else None,
-        details_length=len(text.details) if text.details and depth != "whole" else None,
+        details=text.details,
+        details_length=details_length,
         updated_by=None if head.editor == head.author else name_of(caller, head.editor),
         state=None if head.state == "live" else head.state,
+        valid_from=text.valid_from,
+        valid_until=min(filter(None, (text.valid_until, head.superseded_at)), default=None),
+        supersedes=text.supersedes,
+        superseded_by=head.superseded_by,
     )
 
 

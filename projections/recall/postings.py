@@ -1,62 +1,64 @@
-"""An inverted index over hashed terms, as a few sorted runs of NumPy arrays."""
+"""An inverted index over hashed terms, as a few sorted runs of NumPy arrays. Changing it makes a new one."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 _MERGE_RATIO = 8
+# Merging needs three times a run's size in memory for a moment, so runs stop growing here.
+_RUN_MAX = 500_000
 
 
 class _Run(NamedTuple):
     hashes: NDArray[np.uint64]
     slots: NDArray[np.int32]
-    weights: NDArray[np.float32]
+    weights: NDArray[np.float16]
 
 
-class Hits(NamedTuple):
-    """For each occurrence: which of the wanted terms, in which slot, with what weight."""
+class Span(NamedTuple):
+    """Some of the slots that hold one of the wanted terms, with its weight in each."""
 
-    terms: NDArray[np.intp]
+    term: int
     slots: NDArray[np.int32]
-    weights: NDArray[np.float32]
+    weights: NDArray[np.float16]
 
 
-class Postings:
+class Postings(NamedTuple):
     """Each run is much smaller than the one before, so an addition costs little and a lookup searches few."""
 
-    def __init__(self) -> None:
-        self._runs: list[_Run] = []
+    runs: tuple[_Run, ...] = ()
 
     @property
     def size_bytes(self) -> int:
-        return sum(16 * len(run.hashes) for run in self._runs)
+        return sum(array.nbytes for run in self.runs for array in run)
 
-    def add(self, first_slot: int, terms: list[bytes], weights: list[bytes]) -> None:
+    def plus(self, first_slot: int, terms: list[bytes], weights: list[bytes]) -> "Postings":
         slots = np.arange(first_slot, first_slot + len(terms), dtype=np.int32).repeat([len(row) // 8 for row in terms])
-        run = _Run(np.frombuffer(b"".join(terms), "<u8"), slots, np.frombuffer(b"".join(weights), "<f4"))
-        while self._runs and len(run.hashes) * _MERGE_RATIO >= len(self._runs[-1].hashes):
-            pairs: Iterable[Any] = zip(self._runs.pop(), run, strict=True)
-            run = _Run(*map(np.concatenate, pairs))
-        order = run.hashes.argsort(kind="stable")
-        self._runs.append(_Run(run.hashes[order], run.slots[order], run.weights[order]))
+        runs, parts = (
+            list(self.runs),
+            [_Run(np.frombuffer(b"".join(terms), "<u8"), slots, np.frombuffer(b"".join(weights), "<f2"))],
+        )
+        size = len(slots)
+        while runs and len(runs[-1].slots) <= min(size * _MERGE_RATIO, _RUN_MAX - size):
+            parts.insert(0, runs.pop())
+            size += len(parts[0].slots)
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        order = columns[0].argsort(kind="stable")
+        return Postings((*runs, _Run(*(column[order] for column in columns))))
 
-    def keep(self, kept: NDArray[np.bool_]) -> None:
-        """Drop the other slots, and number these from zero."""
+    def keeping(self, kept: NDArray[np.bool_]) -> "Postings":
+        """Without the other slots, and with these numbered from zero."""
         renumbered = (kept.cumsum() - 1).astype(np.int32)
-        for index, run in enumerate(self._runs):
-            stays = kept[run.slots]
-            self._runs[index] = _Run(run.hashes[stays], renumbered[run.slots[stays]], run.weights[stays])
+        staying = ((run, kept[run.slots]) for run in self.runs)
+        return Postings(
+            tuple(_Run(run.hashes[stays], renumbered[run.slots[stays]], run.weights[stays]) for run, stays in staying)
+        )
 
-    def find(self, hashes: NDArray[np.uint64]) -> Hits:
-        terms, counts, slots, weights = [], [], [np.empty(0, np.int32)], [np.empty(0, np.float32)]
-        for run in self._runs:
+    def find(self, hashes: NDArray[np.uint64]) -> Iterator[Span]:
+        for run in self.runs:
             starts, ends = run.hashes.searchsorted(hashes).tolist(), run.hashes.searchsorted(hashes, "right").tolist()
             for term, (start, end) in enumerate(zip(starts, ends, strict=True)):
                 if end > start:
-                    terms.append(term)
-                    counts.append(end - start)
-                    slots.append(run.slots[start:end])
-                    weights.append(run.weights[start:end])
-        return Hits(np.array(terms, np.intp).repeat(counts), np.concatenate(slots), np.concatenate(weights))
+                    yield Span(term, run.slots[start:end], run.weights[start:end])

@@ -1,22 +1,31 @@
 """The recall query: filter, rank, cut, then fetch."""
 
-from typing import Annotated, NamedTuple
+from datetime import datetime
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
-from numpy.typing import NDArray
 
 from ledger import fields, limits, records
 from ledger.access.directory import Scope
 from ledger.book import Visit
-from ledger.memory.commands import TypeName
-from projections.memory import reading
-from projections.memory.shelf import TYPE_CODES, Shelf
-from projections.memory.shelves import Shelves
-from projections.memory.views import Answer, Memory, how_many_fit, memory_view
+from ledger.fields import TypeName
+from ledger.memory.heads import MemoryHead
+from ledger.refusals import Invalid
+from projections.memory import past, reading
+from projections.memory.pool import Mask, Pool
+from projections.memory.shelf import TYPE_CODES
+from projections.memory.views import Answer, Found, Memory, how_many_fit, memory_view
 from projections.paging import read_cursor, write_cursor
-from projections.recall import bm25
-from projections.recall.terms import query_hashes, tag_hash
+from projections.recall import thorough
+from projections.recall.ranking import KEYWORD_ONLY, Search
+from projections.recall.terms import tag_hash
+from projections.times import NEVER, micros
+
+Mode = Literal["newest", "keyword", "hybrid", "thorough"]
+
+_SEARCHED_MAX = 100
+_NAMED_MAX = 50
 
 
 class Recall(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,87 +35,122 @@ class Recall(Struct, frozen=True, forbid_unknown_fields=True):
     include_global: Annotated[bool, Meta(description="Search global as well as `scope`.")] = False
     id: Annotated[str, Meta(description="Get this one memory, with its details.")] | None = None
     tags: Annotated[list[str], Meta(description="Only memories that have all of these.")] | None = None
+    valid_at: Annotated[str, Meta(description="What was true at this time, in ISO 8601.")] | None = None
+    as_of: Annotated[str, Meta(description="What was on record at this time. Needs `scope`.")] | None = None
+    thorough: Annotated[bool, Meta(description="Rank better and more slowly.")] = False
     limit: int = limits.RECALL_DEFAULT
     cursor: Annotated[str, Meta(description="From the last page, with the same other arguments.")] | None = None
 
 
-class Recalled(Struct):
+class Recalled(Struct, omit_defaults=True):
+    """`mode` is how the memories were ranked, and `notice` says why if that is less than was asked for."""
+
     memories: list[Memory]
     count: int
     searched: list[str]
     cursor: str | None
     stale: bool
+    mode: Mode | None = None
+    notice: str | None = None
 
 
 class _Mark(Struct, array_like=True):
-    """A ranking is paged by count. A listing is paged by time, which stays true as memories are added."""
+    """A listing is paged by time. A ranking shifts as memories come and go, so the last few shown are known by name."""
 
-    shown: Annotated[int, Meta(ge=0, le=2**31)] = 0
-    before: Annotated[int, Meta(ge=0, le=2**62)] = 2**62
+    before: Annotated[int, Meta(ge=0, le=NEVER)] = NEVER
+    passed: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    shown: list[int] = []
 
-
-class _Ranked(NamedTuple):
-    id: bytes
-    updated: int
-
-
-async def recall(visit: Visit, shelves: Shelves, request: Recall) -> Answer[Recalled]:
-    limit = fields.within("limit", request.limit, 1, limits.PAGE_MAX)
-    query = fields.text("query", request.query or "", limits.QUERY_MAX_CHARACTERS).strip()
-    type = TYPE_CODES[fields.memory_type(request.type)] if request.type else None
-    tags = sorted({tag_hash(tag) for tag in fields.tags(request.tags or [])})
-    mark = read_cursor(request.cursor, _Mark) if request.cursor else _Mark()
-    scopes = _searched(visit, request)
-    ids, searched = [scope.id for scope in scopes], [visit.slug(scope) for scope in scopes]
-    if request.id:
-        found = await reading.by_ids(visit, ids, [fields.identifier(request.id).bytes])
-        whole = [memory_view(visit, *each, "whole") for each in found]
-        return Answer(Recalled(whole, len(whole), searched, None, False), [each.head for each in found])
-
-    opened = await shelves.open(visit, scopes)
-    stale = any(shelf.stale for shelf in opened)
-    scores = bm25.scores(opened, query_hashes(query)) if query else [np.ones(len(shelf.slots)) for shelf in opened]
-    for shelf, scored in zip(opened, scores, strict=True):
-        scored *= _passes(shelf, type, tags, mark.before)
-    ranked = _best(opened, scores, mark.shown + limit + 1)[mark.shown :]
-
-    found = await reading.by_ids(visit, ids, [each.id for each in ranked[:limit]])
-    memories = [memory_view(visit, *each, "listed") for each in found]
-    count = how_many_fit(visit, [len(records.encode(memory)) for memory in memories], limit)
-    passed = [each.id for each in ranked].index(memories[count].id.bytes) if count < len(memories) else limit
-    cursor = None
-    if passed < len(ranked):
-        cursor = write_cursor(_Mark(shown=mark.shown + passed) if query else _Mark(before=ranked[passed - 1].updated))
-    return Answer(Recalled(memories[:count], count, searched, cursor, stale), [each.head for each in found[:count]])
+    def after(self, shown: list[int]) -> "_Mark":
+        shown = [*self.shown, *shown]
+        return _Mark(NEVER, self.passed + max(0, len(shown) - _NAMED_MAX), shown[-_NAMED_MAX:])
 
 
-def _searched(visit: Visit, request: Recall) -> list[Scope]:
+class _Call:
+    def __init__(self, visit: Visit, search: Search, request: Recall) -> None:
+        self.visit, self.search, self.request = visit, search, request
+        self.limit = fields.within("limit", request.limit, 1, limits.PAGE_MAX)
+        self.query = fields.text("query", request.query or "", limits.QUERY_MAX_CHARACTERS).strip()
+        self.type = TYPE_CODES[fields.memory_type(request.type)] if request.type else None
+        self.tags = sorted({tag_hash(tag) for tag in fields.tags(request.tags or [])})
+        self.mark = read_cursor(request.cursor, _Mark) if request.cursor else _Mark()
+        self.valid_at = fields.moment("valid_at", request.valid_at) if request.valid_at else None
+        self.as_of = fields.moment("as_of", request.as_of) if request.as_of else None
+        if self.as_of and (not request.scope or request.include_global or request.id or request.thorough):
+            raise Invalid(
+                "`as_of` searches one scope, by keyword. Give `scope`, and no `include_global`, `id` or `thorough`."
+            )
+        scopes = _scopes(visit, request)
+        self.scopes = [scope.id for scope in scopes]
+        self.reply = Recalled([], 0, [visit.slug(scope) for scope in scopes[:_SEARCHED_MAX]], None, False)
+        if len(scopes) > _SEARCHED_MAX:
+            self.reply.searched.append(f"and {len(scopes) - _SEARCHED_MAX:,} more")
+        self.earlier: dict[bytes, MemoryHead] = {}
+
+    async def by_id(self, id: str) -> Answer[Recalled]:
+        found = [each for each in await reading.by_id(self.visit, self.scopes, id) if each.head.is_held]
+        return self._answer(found, [memory_view(self.visit, each) for each in found])
+
+    async def page(self) -> Answer[Recalled]:
+        pool, known = await self._known()
+        mark, names = self.mark, pool.slots["created"]
+        ranked = await self._ranked(pool, known, mark.passed + len(mark.shown) + self.limit + 1)
+        ranked = [slot for slot in ranked if not mark.shown or names[slot] % 2**32 not in mark.shown][mark.passed :]
+        ids = pool.ids(ranked[: self.limit])
+        found = await reading.by_ids(self.visit, self.scopes, ids, self.earlier)
+        memories = [memory_view(self.visit, each) for each in found]
+        count = how_many_fit(self.visit, [len(records.encode(memory)) for memory in memories], self.limit)
+        passed = ids.index(memories[count].id.bytes) if count < len(memories) else self.limit
+        if passed < len(ranked):
+            shown = pool.slots[ranked[:passed]]
+            after = mark.after((shown["created"] % 2**32).tolist()) if self.query else _Mark(int(shown["updated"][-1]))
+            self.reply.cursor = write_cursor(after)
+        return self._answer(found[:count], memories[:count])
+
+    async def _known(self) -> tuple[Pool, Mask]:
+        if self.as_of:
+            pool, known, self.earlier = await past.as_of(self.visit, self.search.shelves, self.scopes[0], self.as_of)
+            return pool, known & self._valid(pool, self.as_of)
+        pool = await self.search.pool(self.visit, self.scopes, with_vectors=bool(self.query))
+        return pool, self._valid(pool, self.visit.now)
+
+    def _valid(self, pool: Pool, now: datetime) -> Mask:
+        return pool.valid_at(micros(self.valid_at)) if self.valid_at else pool.current(micros(now))
+
+    async def _ranked(self, pool: Pool, known: Mask, count: int) -> list[int]:
+        wanted = known if self.type is None else known & (pool.slots["type"] == self.type)
+        if self.tags:
+            wanted = pool.count(self.tags, wanted) == len(self.tags)
+        reply, models = self.reply, self.search.models
+        if not self.query:
+            reply.mode, reply.stale = "newest", pool.stale
+            return pool.best((wanted & (pool.slots["updated"] < self.mark.before)).astype(np.float64), count)
+
+        ranking = await self.search.rank(self.visit, pool, known, wanted, self.query, by_meaning=not self.as_of)
+        reply.mode, reply.stale = "hybrid" if ranking.by_meaning else "keyword", ranking.stale
+        if not (ranking.by_meaning or self.as_of):
+            reply.notice = KEYWORD_ONLY
+        if not self.request.thorough:
+            return pool.best(ranking.scores, count)
+        ranked = pool.best(ranking.scores, max(count, thorough.CANDIDATES))
+        if (reranked := await thorough.rerank(self.visit, models.reranker, pool, ranking, ranked, self.query)) is None:
+            reply.notice = f"{reply.notice or ''} {thorough.UNAVAILABLE}".strip()
+            return ranked[:count]
+        reply.mode = "thorough"
+        return reranked[:count]
+
+    def _answer(self, found: list[Found], memories: list[Memory]) -> Answer[Recalled]:
+        self.reply.memories, self.reply.count = memories, len(memories)
+        return Answer(self.reply, [each.head for each in found])
+
+
+async def recall(visit: Visit, search: Search, request: Recall) -> Answer[Recalled]:
+    call = _Call(visit, search, request)
+    return await (call.by_id(request.id) if request.id else call.page())
+
+
+def _scopes(visit: Visit, request: Recall) -> list[Scope]:
     if not request.scope:
         return visit.scopes("read")
     named = visit.scope(request.scope, "read")
     return [named, visit.directory.global_scope] if request.include_global and named.kind != "global" else [named]
-
-
-def _passes(shelf: Shelf, type: int | None, tags: list[int], before: int) -> NDArray[np.bool_]:
-    passes: NDArray[np.bool_] = shelf.slots["live"] & (shelf.slots["updated"] < before)
-    if type is not None:
-        passes &= shelf.slots["type"] == type
-    if tags:
-        passes &= np.bincount(shelf.find(np.array(tags, np.uint64)).slots, minlength=len(passes)) == len(tags)
-    return passes
-
-
-def _best(shelves: list[Shelf], scores: list[NDArray[np.float64]], count: int) -> list[_Ranked]:
-    """Highest score first, and among equals the most recently written. A score of zero is out."""
-    best: list[tuple[float, int, bytes]] = []
-    for shelf, scored in zip(shelves, scores, strict=True):
-        slots = np.flatnonzero(scored)
-        if len(slots) > count:
-            values = scored[slots]
-            least = np.partition(values, -count)[-count]
-            above = slots[values > least]
-            # Later slots are newer, so of those tied at the cut the last ones are kept.
-            slots = np.concatenate([above, slots[values == least][len(above) - count :]])
-        chosen = shelf.slots[slots]
-        best += zip(scored[slots].tolist(), chosen["updated"].tolist(), chosen["id"].tolist(), strict=True)
-    return [_Ranked(id, updated) for _, updated, id in sorted(best, reverse=True)[:count]]

@@ -20,6 +20,7 @@ _PIECE = regex.compile(
 )
 _WORD = regex.compile(rf"{_LETTER}+", regex.V1)
 _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1)
+_MARK_PILE = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 _CLITIC = regex.compile(r"'(?:s|re|ve|ll|d|m)$", regex.IGNORECASE)
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("øłđı", "oldi")
 _CACHED_MAX_CHARACTERS = 40
@@ -30,19 +31,45 @@ _stemmer = Stemmer.Stemmer("english", 0)
 class Term(NamedTuple):
     hash: int
     filler: bool = False
+    identifier: bool = False
+
+
+class Query(NamedTuple):
+    terms: list[int]
+    identifiers: list[int]
+    keys: list[int]
+
+    @classmethod
+    def of(cls, text: str) -> "Query":
+        """Each term once, leaving out filler unless there is nothing else."""
+        found = terms(text)
+        telling = {term.hash for term in found if not term.filler} or {term.hash for term in found}
+        return cls(sorted(telling), sorted({term.hash for term in found if term.identifier}), key_hashes(text))
 
 
 def term_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
+def _tamed(text: str) -> str:
+    """Normalizing takes time by the square of a run of combining marks. No script needs more than a few."""
+    return text if text.isascii() else _MARK_PILE.sub(r"\1", text)
+
+
 def fold(text: str) -> str:
     """Without case or accents."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).casefold().translate(_ACCENTS))
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", _tamed(text)).casefold().translate(_ACCENTS))
 
 
 def tag_hash(tag: str) -> int:
     return term_hash(f"tag {fold(tag)}")
+
+
+def key_hashes(key: str) -> list[int]:
+    """As it is written, and in any case."""
+    return [term_hash(f"key {unicodedata.normalize('NFC', key)}"), term_hash(f"folded key {fold(key)}")]
 
 
 def terms(text: str) -> list[Term]:
@@ -53,15 +80,9 @@ def terms(text: str) -> list[Term]:
     ]
 
 
-def query_hashes(query: str) -> list[int]:
-    """Each term once, leaving out filler unless there is nothing else."""
-    found = terms(query)
-    return sorted({term.hash for term in found if not term.filler} or {term.hash for term in found})
-
-
 def _chunk_terms(chunk: str) -> tuple[Term, ...]:
     found: list[Term] = []
-    for piece in _PIECE.finditer(unicodedata.normalize("NFKC", chunk).replace("\u2019", "'")):
+    for piece in _PIECE.finditer(unicodedata.normalize("NFKC", _tamed(chunk)).replace("\u2019", "'")):
         text = piece[0]
         if piece["unspaced"]:
             # With no spaces to go by, every character and every pair may be a word.
@@ -75,12 +96,27 @@ def _chunk_terms(chunk: str) -> tuple[Term, ...]:
 
 def _word_terms(text: str) -> list[Term]:
     """Each part, and each whole too, so that `auth-proxy` finds itself before it finds `proxy auth`."""
-    spellings = [] if _WORD.fullmatch(text) else [text]
+    wholes = [] if _WORD.fullmatch(text) else [text]
+    if "/" in text:
+        wholes += [segment for segment in text.split("/") if segment and not _WORD.fullmatch(segment)]
+    words = []
     for word in _WORD.findall(text):
         humps = _HUMP.split(word)
-        spellings += [word, *humps] if len(humps) > 1 else humps
-    folded = [fold(spelling) for spelling in spellings]
-    return [Term(term_hash(_stemmer.stemWord(BASE_FORMS.get(word, word))), word in FILLER) for word in folded]
+        wholes += [word] if len(humps) > 1 else []
+        words += humps
+    # A whole is not stemmed, since getUser is not getUsers. An apostrophe makes no identifier.
+    found = [Term(term_hash(fold(whole)), identifier="'" not in whole) for whole in wholes]
+    for word in words:
+        folded, acronym = fold(word), word.isupper() and len(word) > 1
+        found.append(
+            Term(term_hash(_stemmer.stemWord(BASE_FORMS.get(folded, folded))), folded in FILLER and not acronym)
+        )
+    return found
 
 
 _cached_terms = lru_cache(maxsize=50_000)(_chunk_terms)
+
+
+def forget_words() -> None:
+    """The cache holds words of memories, which may since have been erased."""
+    _cached_terms.cache_clear()

@@ -26,10 +26,15 @@ class Generation(NamedTuple):
     id: int
     account: UUID
     projection: str
-    version: int
+    version: str
     state: Literal["building", "live", "retired"]
     position: int
     halted: str | None
+
+
+class Backlog(NamedTuple):
+    head: int
+    lag: int
 
 
 class Derived(NamedTuple):
@@ -43,21 +48,27 @@ class Runner:
         self.database, self.batch_events = database, batch_events
         self.projections = {projection.name: projection for projection in projections}
         self._versions = (list(self.projections), [projection.version for projection in projections])
+        self._started: set[UUID] = set()
 
-    async def due(self) -> list[UUID]:
+    async def due(self) -> dict[UUID, Backlog]:
         """The accounts for which a step has something to do."""
         async with self.database.connection() as connection:
             rows = await connection.fetch(
-                """select distinct a.id from daybook.accounts a, unnest($1::text[], $2::int[]) p(name, version),
-                lateral (
-                    select count(*) filter (where state <> 'retired' and version >= p.version) as in_use,
+                """select a.id, a.position, a.position - coalesce(g.position, 0) as lag, g.behind, g.in_use
+                from daybook.accounts a, unnest($1::text[], $2::text[]) p(name, version), lateral (
+                    select count(*) filter (where state <> 'retired') as in_use,
+                        min(position) filter (where state <> 'retired' and version = p.version) as position,
                         bool_or(state = 'retired' or (version = p.version and halted is null
                             and (position < a.position or state = 'building'))) as behind
                     from daybook.generations where account = a.id and projection = p.name) g
-                where g.in_use = 0 or g.behind""",
+                where g.position is null or g.behind order by lag""",
                 *self._versions,
             )
-        return [row[0] for row in rows]
+        return {
+            account: Backlog(head, lag)
+            for account, head, lag, behind, in_use in rows
+            if behind or not in_use or account not in self._started
+        }
 
     async def step(self, account: UUID, only: list[int] | None = None) -> bool:
         """One batch for each generation that no other worker holds. Says whether any of those has more to do.
@@ -73,6 +84,8 @@ class Runner:
         except asyncpg.ForeignKeyViolationError:
             # A payload was erased after the batch was read. Nothing was kept, and the next try will not find it.
             return True
+        if only is None:
+            self._started.add(account)
         ready = [each for each in claimed if each.state == "building" and reached.get(each.id) == head.position]
         for generation in ready:
             await self._flip(generation)
@@ -82,7 +95,8 @@ class Runner:
         if only is None:
             await self._start_missing(connection, account)
         rows = await connection.fetch(
-            f"""select g.* from generations g join unnest($2::text[], $3::int[]) p(name, version) on p.name = projection
+            f"""select g.* from generations g join unnest($2::text[], $3::text[]) p(name, version)
+                on p.name = projection
             where account = $1 and (state = 'retired' or (g.version = p.version and halted is null))
                 and ($4::bigint[] is null or id = any ($4))
             order by id for no key update of g {"" if only else "skip locked"}""",
@@ -93,12 +107,15 @@ class Runner:
         return [Generation(*row) for row in rows]
 
     async def _start_missing(self, connection: Connection, account: UUID) -> None:
+        # A runner replaces another version once, when it first meets the account. Were it to insist, two servers of
+        # different versions would undo each other's work for ever.
         missing = await connection.fetch(
-            """select name from unnest($2::text[], $3::int[]) p(name, version) where not exists (
+            """select name from unnest($2::text[], $3::text[]) p(name, version) where not exists (
                 select from generations g
-                where account = $1 and projection = p.name and state <> 'retired' and g.version >= p.version)""",
+                where account = $1 and projection = p.name and state <> 'retired' and ($4 or g.version = p.version))""",
             account,
             *self._versions,
+            account in self._started,
         )
         for (name,) in missing:
             await start_generation(connection, account, self.projections[name])
@@ -127,7 +144,8 @@ class Runner:
             return [_derive(self.projections[each.projection], each.id, after, entries, fault) for each in generations]
 
         small = sum(len(row["payload"] or b"") for row in rows) <= _INLINE_MAX_BYTES
-        return work() if small else await asyncio.to_thread(work)
+        slow = any(self.projections[each.projection].slow for each in generations)
+        return work() if small and not slow else await asyncio.to_thread(work)
 
     async def _store(self, connection: Connection, generation: Generation, derived: Derived) -> None:
         table = self.projections[generation.projection].table

@@ -31,10 +31,16 @@ async def status(runner: Runner, account: UUID) -> list[Status]:
     return sorted([*started, *(Status(name, "new", 0, head, None) for name in unstarted)], key=lambda s: s.projection)
 
 
+async def versions(runner: Runner, account: UUID, name: str) -> set[str]:
+    generations, _ = await _generations(runner, account)
+    return {each.version for each in generations if each.projection == name and each.state != "retired"}
+
+
 async def check(runner: Runner, account: UUID, name: str, progress: Progress) -> tuple[int, int]:
     """Derive the live generation's rows again. Gives the events covered, and at how many the stored rows differ."""
     generations, _ = await _generations(runner, account)
-    live = next((each for each in generations if (each.projection, each.state) == (name, "live")), None)
+    wanted = (name, runner.projections[name].version, "live")
+    live = next((each for each in generations if (each.projection, each.version, each.state) == wanted), None)
     differences = position = 0
     while live and position < live.position:
         async with runner.database.for_account(account, snapshot=True) as connection:
@@ -50,7 +56,11 @@ async def check(runner: Runner, account: UUID, name: str, progress: Progress) ->
                 derived.position,
                 live.id,
             )
-        differences += len({row[2] for row in {tuple(row) for row in stored} ^ set(derived.rows)})
+        ours, theirs = ({row[2]: tuple(row) for row in rows} for rows in (derived.rows, stored))
+        agree = runner.projections[name].agree
+        differences += len(ours.keys() ^ theirs.keys()) + sum(
+            not agree(ours[at], theirs[at]) for at in ours.keys() & theirs
+        )
         position = derived.position
         if derived.halted:
             differences, position = differences + 1, position + 1

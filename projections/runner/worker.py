@@ -1,7 +1,8 @@
 """Keeps the runner going, and lets a read wait for it."""
 
 import asyncio
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from uuid import UUID
 
@@ -12,25 +13,47 @@ from ledger.refusals import Unavailable
 from ledger.store import idempotency
 from ledger.store.database import Database
 from projections.projection import Projection
-from projections.runner.steps import Runner
+from projections.runner.steps import Backlog, Runner
 
 POLL_SECONDS = 0.25
 # Recall and context make up a short lag for themselves, so a worker can afford to let a batch gather.
 GATHER_SECONDS = 0.05
+PACE_SECONDS = 1.0
+BULK_EVENTS_PER_SECOND = 100
+BULK_LAG_EVENTS = 200
 PRUNE_SECONDS = 600
 WAIT_POLL_SECONDS = 0.02
 
 logger = structlog.get_logger()
 
 
+class Pacer:
+    """For a projection that is slower than the writer. While an account writes in bulk, its backlog mostly waits."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._looks: dict[UUID, tuple[float, int, bool]] = {}
+
+    def allows(self, account: UUID, backlog: Backlog) -> bool:
+        now = self._clock()
+        then, head, busy = self._looks.setdefault(account, (now, backlog.head, False))
+        if now - then < PACE_SECONDS:
+            return not busy
+        rate = (backlog.head - head) / (now - then)
+        self._looks[account] = (now, backlog.head, rate > BULK_EVENTS_PER_SECOND and backlog.lag > BULK_LAG_EVENTS)
+        return True
+
+
 async def work(ledger: Ledger, runner: Runner) -> None:
     """Runs until cancelled. Accounts take turns, a batch each, so one's backlog does not starve another."""
     appended = asyncio.Event()
-    ledger.on_append = appended.set
+    ledger.on_append.append(appended.set)
+    pacer = Pacer() if any(projection.slow for projection in runner.projections.values()) else None
     while True:
         appended.clear()
         try:
-            steps = [await _step(runner, account) for account in await runner.due()]
+            due = [id for id, backlog in (await runner.due()).items() if not pacer or pacer.allows(id, backlog)]
+            steps = [await _step(runner, account) for account in due]
         except Unavailable:
             logger.warning("worker cannot reach the database")
             steps = []
@@ -71,7 +94,7 @@ async def wait_for(
     while True:
         async with database.connection() as connection:
             reached: int = await connection.fetchval(
-                """select min(coalesce(position, 0)) from unnest($2::text[], $3::int[]) p(name, version)
+                """select min(coalesce(position, 0)) from unnest($2::text[], $3::text[]) p(name, version)
                 left join daybook.generations g
                     on account = $1 and projection = p.name and state = 'live' and g.version = p.version""",
                 account,

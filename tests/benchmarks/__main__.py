@@ -3,11 +3,11 @@
 import argparse
 import random
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import uvloop
 
+from daybook import wiring
 from daybook.postgres.cluster import local_cluster
 from ledger.book import Ledger
 from ledger.store.database import open_database
@@ -17,34 +17,48 @@ from tests.benchmarks.rig import Rig, empty_tool
 from tests.support.light_client import LightClient
 from tests.support.process import Daybook
 
-BENCHMARKS = {"remember": writes.remember, "recall": reads.recall, "append": writes.append, "rebuild": writes.rebuild}
+# Each runs on a cluster and a server of its own, with or without the model.
+BENCHMARKS = {
+    "keyword": ("none", [writes.remember, reads.recall, reads.quality, reads.engineering]),
+    "ledger": ("none", [writes.append, writes.rebuild]),
+    "quality": ("", [reads.quality, reads.engineering]),
+    "recall": ("", [reads.recall]),
+    "remember": ("", [writes.remember, writes.fairness]),
+    "scale": ("", [reads.scale]),
+}
 
 
-async def run(benchmarks, daybook, server, cluster, empty_url, seed):
+async def run(benchmarks, daybook, server, cluster, empty_url, options):
     async with open_database(cluster.url) as database, LightClient(empty_url, "none") as empty:
-        rig = Rig(daybook, server, cluster, Ledger(database), empty, Corpus(seed))
+        rig = Rig(daybook, server, cluster, Ledger(database), empty, Corpus(options.seed), options)
         for benchmark in benchmarks:
-            await benchmark(rig)
             rig.settle()
+            await benchmark(rig)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(BENCHMARKS)}, quality")
-    parser.add_argument("--locomo", type=Path, metavar="FOLDER", help="data for `quality`, which is skipped without it")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--locomo", type=Path, metavar="FOLDER", help="the data for recall quality, skipped without it")
+    parser.add_argument("--peer", metavar="URL", help="an empty mcp-memory-service to compare with, which is filled")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a new one for each run")
-    arguments = parser.parse_args()
-    known = BENCHMARKS | ({"quality": partial(reads.quality, folder=arguments.locomo)} if arguments.locomo else {})
-    if unknown := set(arguments.names) - set(known):
-        parser.error(f"unknown, or in need of its data: {', '.join(unknown)}")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"unknown: {', '.join(unknown)}")
 
-    print(f"Seed {arguments.seed}\n\n| Measure | Daybook | Baseline | Ratio | Target |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory(prefix="daybook-bench-") as folder:
-        Path(folder).chmod(0o711)
-        daybook = Daybook(folder)
-        with local_cluster(Path(folder)) as cluster, daybook.serve() as server, empty_tool() as empty_url:
-            chosen = [known[name] for name in arguments.names or known]
-            uvloop.run(run(chosen, daybook, server, cluster, empty_url, arguments.seed))
+    print(f"Seed {options.seed}")
+    for name in options.names or BENCHMARKS:
+        model, benchmarks = BENCHMARKS[name]
+        if not (model or wiring.models().embedder.load(download=True)):
+            parser.error("the model is unavailable; see `daybook doctor`")
+        print(f"\n{name}\n\n| Measure | Daybook | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+        with tempfile.TemporaryDirectory(prefix="daybook-bench-") as folder:
+            Path(folder).chmod(0o711)
+            daybook = Daybook(
+                folder, environment={"DAYBOOK_DATABASE_URL": ""} | ({"DAYBOOK_MODEL": model} if model else {})
+            )
+            with local_cluster(Path(folder)) as cluster, daybook.serve() as server, empty_tool() as empty_url:
+                uvloop.run(run(benchmarks, daybook, server, cluster, empty_url, options))
 
 
 main()

@@ -1,10 +1,13 @@
 """What the benchmarks share: a server on a fresh cluster, the empty tool beside it, and the report."""
 
+import re
 import socket
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -13,7 +16,7 @@ from ledger.access.people import CreateAccount
 from ledger.access.scopes import CreateScope
 from ledger.book import Ledger
 from ledger.events import OPERATOR, Actor
-from ledger.memory.commands import Remember
+from ledger.memory.remember import Remember
 from tests.benchmarks.corpus import Corpus
 from tests.support.light_client import LightClient, share_out
 from tests.support.process import Daybook, Server
@@ -28,6 +31,7 @@ class Rig(NamedTuple):
     ledger: Ledger
     empty: LightClient
     corpus: Corpus
+    options: Namespace
 
     @asynccontextmanager
     async def account(self, slug, scopes):
@@ -47,8 +51,15 @@ class Rig(NamedTuple):
 
     def settle(self):
         """Waits until the workers have caught up, so that one measurement does not pay for the last."""
+        started = time.perf_counter()
         while any(row["lag"] for row in self.daybook.json("projections", "status")):
-            pass
+            time.sleep(min(5, 0.1 + (time.perf_counter() - started) / 20))
+        return time.perf_counter() - started
+
+    def peak_mb(self):
+        """Linux only."""
+        status = Path(f"/proc/{self.server.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from statistics import median
 
 from eventsourcing.application import Application
 from eventsourcing.domain import Aggregate
@@ -21,17 +23,52 @@ async def remember(rig):
         def rate(act, count=1_500):
             return lambda: share_out(rig.corpus.facts(count), act)
 
+        def save(fact):
+            return client.call("memory_remember", scope="notes", **fact)
+
         floor = rate(lambda fact: rig.empty.call("nothing", scope="notes", **fact))
-        ours, empty = await beside(rate(lambda fact: client.call("memory_remember", scope="notes", **fact)), floor)
-        report("`memory_remember`, 16 callers", ours, "/s", empty, at_least=1 / 3)
-        by_rest = rate(lambda fact: client.rest("POST", "/api/v1/memories", json=fact | {"scope": "notes"}))
-        ours, empty = await beside(by_rest, floor)
-        report("`POST /memories`, 16 callers", ours, "/s", empty)
-        long = rate(
-            lambda f: client.call("memory_remember", scope="notes", details=(f["content"] * 2000)[:100_000], **f), 50
+        before, facts, end = await floor(), rig.corpus.facts(60_000), time.perf_counter() + 30
+        ours = await share_out(takewhile(lambda _: time.perf_counter() < end, facts), save)
+        waited = rig.settle()
+        report("`memory_remember`, 16 callers for 30 s", ours, "/s", (before + await floor()) / 2, at_least=1 / 3)
+        report("Until workers have caught up with that", waited, "s")
+
+        for what, act, count in (
+            (
+                "`POST /memories`",
+                lambda fact: client.rest("POST", "/api/v1/memories", json=fact | {"scope": "notes"}),
+                2_000,
+            ),
+            (
+                "`memory_remember` with 100,000 characters of details",
+                lambda f: save(f | {"details": (f["content"] * 3_000)[:100_000]}),
+                200,
+            ),
+        ):
+            ours = await rate(act, count)()
+            rig.settle()
+            report(f"{what}, 16 callers", ours, "/s", await floor())
+
+
+async def fairness(rig):
+    """How long one account waits for a vector, with and without another account's backlog."""
+    async with rig.account("bulk", ["notes"]) as (_, bulk_fill), rig.account("small", ["notes"]) as (client, fill):
+
+        async def wait_for_vectors():
+            await fill("notes", 50)
+            started = time.perf_counter()
+            while (await client.call("memory_recall", query="anything at all", scope="notes"))["stale"]:
+                await asyncio.sleep(0.02)
+            return 1000 * (time.perf_counter() - started)
+
+        alone = median([await wait_for_vectors() for _ in range(5)])
+        await bulk_fill("notes", 10_000)
+        report(
+            "50 new memories searchable by meaning, behind another account's 10,000",
+            median([await wait_for_vectors() for _ in range(5)]),
+            "ms",
+            alone,
         )
-        ours, empty = await beside(long, floor)
-        report("`memory_remember` with 100,000 characters of details", ours, "/s", empty)
 
 
 class Fact(Aggregate):

@@ -7,6 +7,7 @@ import click
 import pytest
 
 from daybook import cli
+from tests.support import tiny_model
 from tests.support.process import DAYBOOK, REPOSITORY, Daybook
 
 
@@ -106,5 +107,30 @@ def test_an_operator_runs_a_team(running):
 def test_the_readmes_commands_run(running):
     lines = [line for line in (REPOSITORY / "README.md").read_text().splitlines() if line.startswith(".venv/bin/")]
     script = "\n".join(line.replace(".venv/bin/daybook", shlex.join(DAYBOOK)) for line in lines)
-    shell = Daybook("", ["sh", "-ec"], running[0].environment | {"USER": "ana"})
-    assert shell(script).count("dbk_") == 2
+    shell = Daybook("", ["sh", "-ec"], running[0].environment)
+    assert shell(f"id() {{ echo ana; }}\n{script}").count("dbk_") == 2
+
+
+def test_time_and_context_options_reach_the_server(running):
+    ana, own = as_user(running[0], "ana", "clock"), ("--scope", "agent")
+    old = ana.json("remember", "The timeout is 30 seconds", *own, "--valid-from", "2020-01-01")["memory"]
+    since = ana.json("context", *own)["since"]
+    assert f"Similar: The timeout is 30 seconds ({old['id']})" in ana("remember", "The timeout is 60 seconds", *own)
+    ana("remember", "The timeout is 60 seconds", *own, "--supersedes", old["id"], "--valid-until", "2999-01-01")
+    assert "superseded by" in ana("recall", "timeout", *own, "--valid-at", "2021-01-01")
+    assert "30 seconds" in ana("recall", *own, "--as-of", old["updatedAt"])
+    assert f"Withdrawn: {old['id']}" in ana("context", *own, f"--since={since}", "--task", "timeouts")
+    assert "Not reranked" in ana.attempt("recall", "timeout", "--thorough").stderr
+
+
+def test_doctor_and_rebuild_know_which_model_is_in_use(folder, tiny):
+    daybook = Daybook(folder, environment={"DAYBOOK_MODEL": tiny[0]})
+    assert "Run `daybook serve` first" in daybook.attempt("doctor").stdout
+    daybook("account", "add", "one", "--owner", "ana")
+    assert "No vectors are of this model" in daybook("doctor")
+    assert "Recall is by keyword only: it is switched off" in daybook("doctor", DAYBOOK_MODEL="none")
+    daybook("projections", "rebuild", "meaning")
+    assert "meaning" in daybook("projections", "check")
+    assert "another model" in daybook.fails(
+        "projections", "rebuild", "meaning", DAYBOOK_MODEL=tiny_model.make(folder / "other", 1)
+    )

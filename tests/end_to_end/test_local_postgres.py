@@ -124,3 +124,9 @@ def test_as_root_a_folder_that_postgres_cannot_reach_gets_a_link_to_one_that_it_
     finally:
         shutil.rmtree(target)
     assert "which is gone" in daybook.fails("account", "list")
+
+
+def test_a_plain_copy_of_the_data_folder_is_a_backup(folder):
+    Daybook(folder / "data")("account", "add", "one", "--owner", "ana")
+    subprocess.run(["cp", "-r", folder / "data", folder / "copy"], check=True)
+    assert Daybook(folder / "copy").json("account", "list")[0]["slug"] == "one"

@@ -81,7 +81,7 @@ def test_forgetting_a_mistyped_id_says_that_nothing_was_deleted(app):
 
 
 def test_repeats_are_one_memory(app):
-    first = app.save("CI runs on Debian", type="convention", tags=["ci"])
+    first = app.save("CI runs on Debian", type="convention", tags=["ci"], details="Since the move")
     [recalled] = app("recall")["memories"]
     echoed = {name: recalled[name] for name in ("content", "type", "scope", "key", "reference", "tags")}
     for fields in ({"content": "CI runs on Debian\n", "scope": "wiki"}, echoed):
@@ -184,16 +184,19 @@ FINDS = {
     "getUserById": "Call getUserById() for a profile",
     "ZURICH cafe": "The Zürich café closes early",
     "🚀": "Releases are marked 🚀 in chat",
+    "postgr": "Orders are kept in PostgreSQL",
+    "IT budget": "The IT budget is small",
     "what did we choose": "We chose Kafka",
 }
-DECOYS = ["Migrate the db", "Proxy auth", "src app py", "C is old", "100 people", "Get a user by id"]
+DECOYS = ["Migrate the db", "Proxy auth", "src app py", "C is old", "100 people", "Get a user by id", "HR budget"]
 
 
 def test_prose_code_and_unspaced_scripts_each_find_their_memory_first(app):
     for content in [*FINDS.values(), *DECOYS]:
         app.save(content)
     assert {query: app.found(query)[0] for query in FINDS} == FINDS
-    assert app.found("%") == app.found("_") == app.found("') | & !(") == []
+    assert app.found("%") == [FINDS["100%"]]
+    assert app.found("_") == app.found("p_stgr") == app.found("') | & !(") == []
 
 
 @pytest.mark.parametrize("query", [None, "note"])
@@ -211,9 +214,9 @@ def test_a_digest_keeps_to_its_budget_and_counts_what_it_leaves_out(app):
     app.save("A plain fact")
     app.save("Is this open?", type="open_question")
     digest = app("load_context", scope="wiki")
-    assert len(json.dumps(digest, separators=(",", ":"))) <= 4 * 2_000
+    assert len(json.dumps(digest, separators=(",", ":"))) <= 3 * 2_000
     assert digest["omitted"] == {"constraint": 30 - digest["total"], "fact": 1}
-    assert digest["total"] == len(digest["byType"]["constraint"]) > 15
+    assert digest["total"] == len(digest["byType"]["constraint"]) > 12
     assert app("load_context", scope="wiki", budget=4_000)["total"] == 31
     assert app("load_context", scope="wiki", types="open_question, fact")["total"] == 2
 

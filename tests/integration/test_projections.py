@@ -80,6 +80,7 @@ def test_an_event_that_cannot_be_applied_halts_one_projection_of_one_account_lou
     ("damage", "halts"),
     [
         ("delete from daybook.events", True),
+        ("delete from daybook.payloads", False),
         ("update daybook.events set body = 'nonsense'", True),
         ("""update daybook.payloads set body = '{"payload":"memory.1","content":"Forged"}'""", False),
     ],
@@ -92,6 +93,7 @@ def test_damage_to_the_log_is_found_and_never_skipped(site, team, damage, halts)
     team.catch_up()
     assert set(states(site, team).values()) == {("halted", 2) if halts else ("live", 0)}
     assert site.run(repair.check_log(site.database, team.id, position + 1, no_progress)) == 1
+    assert team.ana.found()[0] == "Two"
 
 
 def test_every_read_model_can_be_dropped_and_rebuilt_to_the_same_answers(site, team, monkeypatch):
@@ -138,11 +140,11 @@ def test_answers_stay_whole_at_every_step_of_a_rebuild_while_writes_go_on(site, 
 def test_a_new_version_of_a_projection_rebuilds_itself(site, team):
     team.ana.save("A fact")
     team.catch_up()
-    newer = Runner(site.database, [PROJECTIONS[0]._replace(version=99), *PROJECTIONS[1:]])
+    newer = Runner(site.database, [PROJECTIONS[0]._replace(version="99"), *PROJECTIONS[1:]])
     while team.id in site.run(newer.due()):
         site.run(newer.step(team.id))
     query = "select version, state from daybook.generations where account = $1 and projection = 'recall'"
-    assert site.sql(query, team.id) == [(99, "live")]
+    assert site.sql(query, team.id) == [("99", "live")]
     assert team.id not in site.run(site.runner.due())
 
 
@@ -178,4 +180,4 @@ def test_the_cache_keeps_to_its_bound_and_answers_the_same(site, team):
     for scope in ("wiki", "plan", "private", "global"):
         team.ana.save(f"A fact in {scope}", scope)
     assert team.ana.at(small).get("/memories", query="fact") == team.ana.get("/memories", query="fact")
-    assert len(small.calls.shelves._shelves) == 1
+    assert len(small.search.shelves._kept) == 1

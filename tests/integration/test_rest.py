@@ -6,6 +6,7 @@ from openapi_spec_validator import validate
 from api.app import ROUTES
 from ledger import limits
 from ledger.access.scopes import SetMember
+from projections.paging import write_cursor
 
 
 def test_the_description_is_valid_and_has_every_route(site):
@@ -16,7 +17,7 @@ def test_the_description_is_valid_and_has_every_route(site):
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz"])
 def test_health_needs_no_token(site, path):
-    assert site.run(site.http.get(path)).status_code == 200
+    assert [site.run(site.http.request(method, path)).status_code for method in ("GET", "HEAD")] == [200, 200]
 
 
 @pytest.mark.parametrize("path", ["/api/v1/memories", "/mcp"])
@@ -51,6 +52,9 @@ def test_a_missing_or_wrong_token_is_challenged(site, team, path):
         ("POST", "/memories", {"content": b" " * (limits.BODY_MAX_BYTES + 1)}, 413, "4 MiB"),
         ("POST", "/memories", {"json": {"content": "x", "scope": "wiki", "author": "ben"}}, 400, "`author`"),
         ("POST", "/memories?scope=wiki", {"json": {"content": "x"}}, 400, "JSON body"),
+        ("DELETE", "/memories/x", {"json": {"expected_revision": 7}}, 400, "query string"),
+        ("GET", f"/audit?cursor={write_cursor('2020-01-01T00:00:00')}", {}, 400, "`cursor`"),
+        ("POST", "/people", {"json": {"name": "Operator"}}, 400, "mistaken"),
         ("POST", "/tokens", {"json": {"person": "ben"}}, 403, "operator"),
         ("POST", "/scopes", {"json": {"slug": "wiki"}}, 409, "taken"),
     ],

@@ -1,11 +1,12 @@
 """The database as a second wall: roles, row-level security, migrations and query plans."""
 
 import secrets
+from collections import Counter
 
 import asyncpg
 import pytest
 
-from ledger.memory.commands import Remember
+from ledger.memory.remember import Remember
 from ledger.refusals import SetupError
 from ledger.store import migrate
 from ledger.store.database import open_database
@@ -21,9 +22,10 @@ def query(site, transaction, sql):
 
 
 @pytest.fixture
-def busy(site, team):
+def busy(site, tiny):
     """Something in every table, for two accounts."""
-    for each in (site.team(), team):
+    site = site.another(models=tiny)
+    for each in (site.team(), team := site.team()):
         each.ben_app.request(
             "POST", "/memories", json={"content": "Own", "scope": "private"}, headers={"Idempotency-Key": "k"}
         )
@@ -95,9 +97,9 @@ def test_calls_read_no_more_rows_as_the_account_grows(postgres, analyzed):
                     await connection.execute("select")
 
             site.together(flush() for _ in range(10))
-            totals = """select (select sum(seq_tup_read) from pg_stat_user_tables)
-                + (select sum(idx_tup_read) from pg_stat_user_indexes)"""
-            return site.sql(totals)[0][0]
+            query = """select relname, seq_tup_read from pg_stat_user_tables
+                union all select indexrelname, idx_tup_read from pg_stat_user_indexes"""
+            return Counter(dict(site.sql(query)))
 
         def calls():
             team.ana.found()
@@ -116,12 +118,12 @@ def test_calls_read_no_more_rows_as_the_account_grows(postgres, analyzed):
             team.ana.post(f"/memories/{id}/erase", reason="Not needed")
             return rows_read() - before
 
-        assert min(calls() for _ in range(3)) > 0
+        assert all(calls() for _ in range(3))
         ben = team.ben_app.actor
         for scope in ("wiki", "private", "plan"):
             site.together(team.account.submit(ben, Remember(f"Note {n}", scope=scope)) for n in range(2_000))
         team.catch_up()
-        assert calls() < 1_500
+        assert {name: rows for name, rows in calls().items() if rows > 500} == {}
 
 
 class TestRoles:

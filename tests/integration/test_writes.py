@@ -8,9 +8,10 @@ import pytest
 from ledger import limits
 from ledger.access.scopes import CreateScope, SetMember
 from ledger.events import OPERATOR
-from ledger.memory.commands import Erase, Forget, Remember
+from ledger.memory.commands import Erase, Forget
+from ledger.memory.remember import Remember
 from ledger.refusals import NotFound, Unavailable
-from ledger.store import idempotency, log, receipts, repair
+from ledger.store import database, idempotency, log, receipts, repair
 from ledger.store.writer import Batch, Submission
 from projections.recall.query import Recall
 from tests.support.site import Refused, no_progress
@@ -112,7 +113,8 @@ def test_a_retry_under_its_key_has_one_effect_on_any_server(site, team):
     assert edit(team.ben, "Three", "a").status_code == 200
 
     team.ana.post(f"/memories/{first['id']}/erase", reason="Not needed")
-    assert (edit(team.ana, "One", "a").json()["memory"], team.ana.found()) == (None, [])
+    assert [edit(team.ana, content, "a").status_code for content in ("One", "Another")] == [409, 409]
+    assert team.ana.found() == []
     assert site.sql("select count(fingerprint) from daybook.idempotency where account = $1", team.id) == [(0,)]
 
 
@@ -183,3 +185,27 @@ def test_no_answer_leaves_without_its_receipt(team, monkeypatch):
     monkeypatch.setattr(receipts, "write", fail)
     with pytest.raises(Refused, match="database did not answer"):
         team.ben_app.tool("recall")
+
+
+def test_an_erasure_can_be_retried_and_takes_twin_proposals_with_it(team):
+    ids = [
+        user.post("/memories", content="A password", scope="global")["proposal"]["id"] for user in (team.ben, team.cy)
+    ]
+    path = f"/memories/{team.ana.post(f'/proposals/{ids[0]}/approve')['memory']}/erase"
+    for _ in range(2):
+        assert team.ana.request("POST", path, json={"reason": "Secret"}, headers={"Idempotency-Key": "k"}).is_success
+    assert b"A password".hex() not in team.everything_stored()
+
+
+def test_a_process_that_stalls_loses_the_accounts_lock(site, team, monkeypatch):
+    monkeypatch.setattr(database, "_SETTINGS", database._SETTINGS.replace("timeout = 10000", "timeout = 200"))
+    ana, other = team.ana.actor, site.another().ledger.account(team.id)
+
+    async def stall():
+        async with site.database.for_account(team.id) as connection:
+            await log.lock(connection, team.id)
+            await other.submit(ana, Remember("Not blocked for long", scope="wiki"))
+
+    with pytest.raises(Unavailable):
+        site.run(asyncio.wait_for(stall(), 30))
+    assert team.ana.found() == ["Not blocked for long"]

@@ -9,7 +9,6 @@ from uuid import uuid4
 
 from ledger.access.people import AddPerson
 from ledger.access.scopes import CreateScope
-from projections.catalogue import PROJECTIONS
 from projections.runner.steps import Runner, start_generation
 from tests.properties.model import CALLERS, HOUR, PEOPLE, SHARED, TOKEN_DAYS
 from tests.support.site import START, Refused, User
@@ -59,6 +58,18 @@ class Ids(dict):
         return str(uuid4())
 
 
+def moment(seconds):
+    return (START + timedelta(seconds=seconds)).isoformat()
+
+
+def real_fields(step, memories):
+    fields = dict(step.arguments)
+    if step.kind == "remember":
+        fields["supersedes"] = fields["supersedes"] and [str(memories[fields["supersedes"]])]
+        fields["valid_until"] = fields["valid_until"] and moment(fields["valid_until"])
+    return fields
+
+
 class Driver:
     """One account. `tally` counts what each tool and route allowed and refused."""
 
@@ -105,7 +116,7 @@ class Driver:
                 self.learn(step, reply)
 
     def call(self, step):
-        fields = dict(step.arguments)
+        fields = real_fields(step, self.memories)
         if step.kind == "revoke_token":
             fields["id"] = self.users[fields["id"]].token_id
         elif "id" in fields:
@@ -139,11 +150,14 @@ class Driver:
         """Fills the server's caches, so that later steps have something to leave out of date."""
         for person in PEOPLE:
             with suppress(Refused):
-                self.users[person, None].found()
+                self.users[person, None].found("heron")
 
     def work(self, batch, crash, rebuild):
         """One step of a worker. A crash comes after the batch's rows are written and before they are committed."""
-        runner = Runner(self.site.database, PROJECTIONS, batch)
+        for each in self.site.runners:
+            self._work(Runner(self.site.database, list(each.projections.values()), batch), crash, rebuild)
+
+    def _work(self, runner, crash, rebuild):
         store = runner._store
 
         async def store_and_die(*arguments):
@@ -152,7 +166,7 @@ class Driver:
 
         async def start():
             async with self.site.database.for_account(self.team.id) as connection:
-                for projection in PROJECTIONS:
+                for projection in runner.projections.values():
                     await start_generation(connection, self.team.id, projection)
 
         if rebuild:
@@ -161,9 +175,13 @@ class Driver:
             self.site.run(runner.step(self.team.id))
 
 
-def play(site, history, tally=None):
+def play(site, history, tally=None, caught_up_at=None):
+    """After step `caught_up_at`, the workers catch up and the caches are filled."""
     drivers = [Driver(site, tally) for _ in history.models]
     for step in history.steps:
         drivers[step.account].play(step)
+        for driver in drivers if step.number == caught_up_at else ():
+            driver.team.catch_up()
+            driver.glance()
     site.clock.now = START + timedelta(seconds=history.models[0].now)
     return drivers

@@ -18,7 +18,7 @@ NOBODYS = -1
 _WEIGHTS = {
     "remember": 34, "edit": 8, "forget": 5, "forget_key": 2, "restore": 3, "erase": 3,
     "approve": 9, "reject": 2, "erase_proposal": 1,
-    "create_scope": 1, "change_scope": 2, "set_member": 3, "remove_member": 2, "give_grant": 5, "revoke_grant": 1,
+    "create_scope": 1, "change_scope": 2, "set_member": 3, "remove_member": 2, "give_grant": 5, "revoke_grant": 2,
     "add_person": 1, "change_person": 1, "create_token": 2, "revoke_token": 1, "set_personal": 3, "change_settings": 2,
     "wait": 3, "work": 5, "glance": 6,
 }  # fmt: skip
@@ -86,19 +86,22 @@ def _allowed(model, kind, who, arguments):
 
 def _arguments(kind, model, pick):
     def content():
-        words = [pick(WORDS) for _ in range(pick([1, 2, 3, 4]))]
+        words = [pick(WORDS) for _ in range(pick([2, 3, 4, 5]))]
         return pick([words[0], *[" ".join([*words, f"mark{model.step}x"])] * 4])
 
     memory, proposal = pick([NOBODYS, *model.memories]), pick([NOBODYS, *list(model.proposals)[-4:]])
     person, holder, scope = pick(PEOPLE), pick(APPS), pick(SHARED_SLUGS)
     match kind:
         case "remember":
-            scope = pick([None, "wiki", "plan", "private", *SLUGS])
+            scope = pick([None, *["wiki", "plan", "private"] * 3, *SLUGS])
+            near = [label for label, each in model.memories.items() if each.scope.endswith(scope or "")]
             return {
                 "content": content(),
                 "type": pick([None, *TYPES]),
                 "key": pick([None, None, *KEYS]),
                 "scope": scope,
+                "supersedes": pick([None, None, None, pick([memory, *near])]),
+                "valid_until": pick([None] * 5 + [model.now + pick([20, 5 * HOUR])]),
             }
         case "edit":
             return {"id": memory, "content": content()}

@@ -15,7 +15,8 @@ SHARED = {
     "plan": ("reviewed", {"cy": "lead", "ben": "member"}),
     "docs": ("curated", {"ben": "lead", "ana": "member", "cy": "member"}),
 }
-HOUR, DAY = 3600, 86400
+HOUR, DAY, NEVER = 3600, 86400, 10**9
+HELD = ("live", "superseded")
 
 
 class No(Exception):
@@ -39,6 +40,8 @@ class Text:
     content: str
     type: str = "fact"
     key: str | None = None
+    until: int | None = None
+    supersedes: tuple = ()
 
 
 @dataclass
@@ -47,7 +50,18 @@ class Memory:
     texts: list = field(default_factory=list)
     state: str = "live"
     changed: int = 0
-    events: int = 0
+    events: list = field(default_factory=list)  # time, state and revision after each
+
+    def then(self, moment):
+        earlier = [each for each in self.events if each[0] <= moment]
+        return Memory(self.scope, self.texts[: earlier[-1][2]], earlier[-1][1], 0, earlier) if earlier else None
+
+    def is_current(self, now):
+        return self.state == "live" and now < (self.texts[-1].until or NEVER)
+
+    def was_true(self, moment):
+        end = min(self.texts[-1].until or NEVER, self.events[-1][0] if self.state == "superseded" else NEVER)
+        return self.state in HELD and self.events[0][0] <= moment < end
 
 
 @dataclass
@@ -62,7 +76,7 @@ class Proposal:
 
 class Model:
     def __init__(self):
-        self.now = self.step = 0
+        self.now = self.step = self.changes = 0
         self.roles, self.disabled, self.personal = dict(PEOPLE), set(), set()
         self.scopes = {slug: Scope(writes, dict(members)) for slug, (writes, members) in SHARED.items()}
         self.scopes["global"] = Scope("reviewed", {})
@@ -131,9 +145,9 @@ class Model:
             return f"{who[0]}/agent:{who[1]}"
         return slug if slug in self.scopes else f"{who[0]}/{slug}"
 
-    def live(self, who=None):
+    def live(self, who=None, states=("live",)):
         """Newest first."""
-        found = [(label, each) for label, each in self.memories.items() if each.state == "live"]
+        found = [(label, each) for label, each in self.memories.items() if each.state in states]
         found.sort(key=lambda pair: -pair[1].changed)
         return {label: each for label, each in found if who is None or self.reads(who, each.scope)}
 
@@ -148,27 +162,42 @@ class Model:
 
     # Memories. Each returns its status, and the memory or proposal that it concerned.
 
-    def remember(self, who, content, type, key, scope):
+    def remember(self, who, content, type, key, scope, supersedes, valid_until):
         if scope is None:
             target = {"ask": None, "global": "global", "project": self.default_scope}[self.write_policy]
             if not (target and self.writing(who, target)):
                 return "needs_scope", None
         else:
             target = self.resolve(who, scope)
-        return self._write(who, target, self.matching(target, Text(content, key=key)), content, type, key)
+        label = self.matching(target, Text(content, key=key))
+        label = None if label == supersedes else label
+        old = self.memories[label].texts[-1] if label else Text("")
+        until = valid_until or (old.until if old.until and old.until > self.now else None)
+        return self._write(who, target, label, old, Text(content, type or old.type, key, until), supersedes)
 
     def edit(self, who, id, content):
         need(id in self.live(who))
-        return self._write(who, self.memories[id].scope, id, content, None, None)
+        old = self.memories[id].texts[-1]
+        return self._write(who, self.memories[id].scope, id, old, replace(old, content=content), None)
 
-    def _write(self, who, scope, label, content, type, key):
+    def _write(self, who, scope, label, old, text, supersedes):
         need(self.writing(who, scope))
-        old = self.memories[label].texts[-1] if label else Text("")
-        text = Text(content, type or old.type, key or old.key)
-        return ("unchanged", label) if text == old else self._change_or_propose(who, scope, label, text)
+        earlier = [each for each in old.supersedes if self.memories[each].state != "live"]
+        earlier += [supersedes] if supersedes and supersedes not in earlier else []
+        text = replace(text, key=text.key or old.key, supersedes=tuple(earlier))
+        if not self._to_supersede(scope, label, text) and text == old:
+            return "unchanged", label
+        need(not text.key or self.matching(scope, text) in (None, label, *text.supersedes))
+        return self._change_or_propose(who, scope, label, text)
+
+    def _to_supersede(self, scope, label, text):
+        before = self.memories[label].texts[-1].supersedes if label in self.memories else ()
+        targets = [each for each in text.supersedes if each not in before or each in self.live()]
+        need(all(each in self.live() and self.memories[each].scope == scope for each in targets))
+        return targets
 
     def forget(self, who, id):
-        if id not in self.live(who):
+        if id not in self.live(who, HELD):
             return "missing", None
         need(self.writing(who, self.memories[id].scope))
         return self._change_or_propose(who, self.memories[id].scope, id, None)
@@ -179,7 +208,7 @@ class Model:
 
     def _change_or_propose(self, who, scope, label, text):
         if self.writing(who, scope) == "write":
-            return "stored", self._change(scope, label or self.step, text)
+            return "stored", self._save(scope, label or self.step, text)
         proposal = Proposal(scope, who, label or self.step, len(self.memories[label].texts) if label else 0, text)
         for earlier, each in self.proposals.items():
             if each == (proposal if label else replace(proposal, memory=each.memory)):
@@ -187,10 +216,17 @@ class Model:
         self.proposals[self.step] = proposal
         return "proposed", self.step
 
+    def _save(self, scope, label, text):
+        for target in self._to_supersede(scope, label, text) if text else ():
+            self._change(scope, target, None, "superseded")
+        return self._change(scope, label, text)
+
     def _change(self, scope, label, text, state="forgotten"):
         memory = self.memories.setdefault(label, Memory(scope))
         memory.texts += [text] if text else []
-        memory.state, memory.changed, memory.events = "live" if text else state, self.step, memory.events + 1
+        self.changes += 1
+        memory.state, memory.changed = "live" if text else state, self.changes
+        memory.events.append((self.now, memory.state, len(memory.texts)))
         return label
 
     def restore(self, who, id):
@@ -204,9 +240,11 @@ class Model:
     def erase(self, who, id, reason):
         need(id in self.memories and self.leads(who, self.memories[id].scope))
         if self.memories[id].state != "erased":
-            self._change(None, id, None, "erased")
-            for proposal in self.proposals.values():
-                proposal.state = "erased" if proposal.memory == id else proposal.state
+            memory = self.memories[self._change(None, id, None, "erased")]
+            for each in self.proposals.values():
+                twin = each.text and (each.scope, each.text.content) == (memory.scope, memory.texts[-1].content)
+                if each.memory == id or (twin and each.state != "approved"):
+                    each.state = "erased"
         return "done", id
 
     # Proposals
@@ -224,10 +262,10 @@ class Model:
             if not proposal.base and match and self.memories[match].texts[-1] == text:
                 proposal.memory = match
             else:
-                live = self.live().get(proposal.memory)
+                live = self.live(states=("live",) if text else HELD).get(proposal.memory)
                 need(not proposal.base or (live and len(live.texts) == proposal.base))
-                need(not (text and text.key) or match in (None, proposal.memory))
-                self._change(scope, proposal.memory, text)
+                need(not (text and text.key) or match in (None, proposal.memory, *text.supersedes))
+                self._save(scope, proposal.memory, text)
             proposal.state = "approved"
         return "done", id
 

@@ -3,13 +3,14 @@
 import copy
 import json
 import re
+from contextlib import suppress
 
 from ledger.store import repair
 from projections.recall.terms import terms
 from projections.runner import upkeep
 from tests.properties.driver import ON_PROPOSALS, play
 from tests.properties.histories import NOT_CALLS, History
-from tests.properties.model import CALLERS
+from tests.properties.model import CALLERS, HELD, PEOPLE
 from tests.properties.reads import Reads
 from tests.support.site import Refused, no_progress
 
@@ -36,7 +37,8 @@ def hidden_things_have_no_effect(site, history, tally=None):
         steps = [step for step in history.steps if step.account == 0 and _is_seen(model, who, step, history.steps)]
         [reduced] = play(site, History(steps, [model]))
         reduced.team.catch_up()
-        assert _answers(reduced, model, who) == answers[who], who
+        for without, with_hidden in zip(_answers(reduced, model, who), answers[who], strict=True):
+            assert without == with_hidden, (who, without, with_hidden)
         if tally is not None:
             tally["steps", "hidden"] += sum(step.account == 0 for step in history.steps) - len(steps)
 
@@ -61,7 +63,14 @@ def _is_seen(model, who, step, steps):
             return False
         label = proposal.memory
     memory = model.memories[label]
-    return model.reads(who, memory.scope) and (who[1] is None or memory.state == "live")
+    linked = {
+        each
+        for at, other in model.memories.items()
+        for text in other.texts
+        for id in text.supersedes
+        for each in (at, id)
+    }
+    return model.reads(who, memory.scope) and (who[1] is None or memory.state in HELD or label in linked)
 
 
 def _answers(driver, model, who):
@@ -72,7 +81,7 @@ def _answers(driver, model, who):
             # A call that gave nothing is on record for its own person, whichever scope it was about.
             reply["items"] = [each for each in reply["items"] if each["memories"]]
     for label, memory in model.memories.items():
-        if not model.reads(who, memory.scope) or (who[1] and memory.state != "live"):
+        if not model.reads(who, memory.scope) or (who[1] and memory.state not in HELD):
             for door, fields in (
                 ("PATCH /memories/{id}", {"content": "changed"}),
                 ("DELETE /memories/{id}", {}),
@@ -86,28 +95,34 @@ def _answers(driver, model, who):
     # Ids are random, so they are numbered as they first appear. Auditors are allowed to see positions.
     numbers = {}
     text = re.sub(r', "position": \d+', "", json.dumps(answers))
+    if who[1]:
+        # An app is told that a memory was withdrawn, so `since` does move when one is forgotten.
+        text = re.sub(r', "since": "[^"]*"', "", text)
     return json.loads(_UUID.sub(lambda match: f"id{numbers.setdefault(match[0], len(numbers))}", text))
 
 
 def late_workers_reveal_nothing(site, history, tally=None):
-    """Workers go only as far as the history's own `work` steps take them."""
-    for driver, model in zip(play(site, history, tally), history.models, strict=True):
+    """Workers catch up once, part of the way through. After that they go only as far as the `work` steps take them."""
+    stop = len(history.steps) // 3 + sum(step.account for step in history.steps)
+    for driver, model in zip(play(site, history, tally, stop), history.models, strict=True):
         for who in CALLERS:
             reads = Reads(driver, model, who, complete=False)
             reads.searches()
+            reads.times()
             reads.scopes()
             reads.oversight()
 
 
 def live_models_equal_a_rebuild(site, history, tally=None):
     for driver in play(site, history, tally):
-        team, runner = driver.team, site.runner
+        team = driver.team
         team.catch_up()
         assert site.run(repair.refold_heads(site.database, team.id, no_progress, mend=False)) == 0
         live = _live_rows(site, team.id)
-        for name in runner.projections:
-            assert site.run(upkeep.check(runner, team.id, name, no_progress)) == (team.count("events"), 0)
-        site.run(upkeep.rebuild(runner, team.id, list(runner.projections), no_progress))
+        for runner in site.runners:
+            for name in runner.projections:
+                assert site.run(upkeep.check(runner, team.id, name, no_progress)) == (team.count("events"), 0)
+            site.run(upkeep.rebuild(runner, team.id, list(runner.projections), no_progress))
         assert _live_rows(site, team.id) == live
         assert team.count("audit_rows") == team.count("events")
 
@@ -120,7 +135,8 @@ def _live_rows(site, account):
             where r.account = $1 and g.state = 'live' order by r.position""",
             account,
         )
-        for name in site.runner.projections
+        for runner in site.runners
+        for name in runner.projections
     }
 
 
@@ -131,6 +147,10 @@ def erasure_leaves_no_text(site, history, read_log, tally=None):
     driver.team.catch_up()
     driver.glance()
     driver.work(batch=driver.team.count("events") * 3 // 4, crash=False, rebuild=True)
+    other = site.another(models=[site.search.models.embedder.name])
+    for person in PEOPLE:
+        with suppress(Refused):
+            driver.users[person, None].at(other).found("heron")
     log = "select body from daybook.events where account = $1 order by position"
     before = site.sql(log, account)
     for label in list(model.memories)[::2]:
@@ -143,12 +163,26 @@ def erasure_leaves_no_text(site, history, read_log, tally=None):
     texts += [(each.state, each.text) for each in model.proposals.values() if each.text]
     marks = [(state, mark) for state, text in texts for mark in re.findall(r"mark\d+x", text.content)]
     kept = {mark for state, mark in marks if state != "erased"}
-    stored, logged = driver.team.everything_stored(), read_log()
+    stored, logged, embedder = driver.team.everything_stored(), read_log(), site.search.models.embedder.ready
+    cached = _cached(site, account) + _cached(other, account)
+    other.close()
+    contents = {mark: text.content for _, text in texts for mark in re.findall(r"mark\d+x", text.content)}
     for mark in {mark for _, mark in marks}:
         forms = (mark, mark.encode().hex(), terms(mark)[0].hash.to_bytes(8, "little").hex())
         assert any(form in stored for form in forms) == (mark in kept), mark
         assert mark not in logged
+        forms = (*forms, embedder.embed(contents[mark]).tobytes().hex())
+        assert mark in kept or not any(form in stored or form in cached for form in forms), mark
         if tally is not None:
             tally["marks", "kept" if mark in kept else "erased"] += 1
+            tally["vectors", "cached"] += forms[-1] in cached
     assert site.sql(log, account)[: len(before)] == before
     assert site.run(repair.check_log(site.database, account, driver.team.count("events"), no_progress)) == 0
+
+
+def _cached(site, account):
+    """The terms and vectors that a server holds after one sweep, in hex."""
+    site.run(site.search.shelves.sweep())
+    shelves = [kept.shelf for kept in site.search.shelves._kept.values() if kept.account.id == account]
+    arrays = [array for shelf in shelves for array in (shelf.vectors, *(run.hashes for run in shelf.postings.runs))]
+    return " ".join(array.tobytes().hex() for array in arrays)

@@ -3,11 +3,16 @@
 import json
 from collections import Counter
 
+from tests.properties.driver import moment
 from tests.properties.histories import KEYS, NOBODYS, SLUGS, TYPES, WORDS
-from tests.properties.model import APPS, Text
+from tests.properties.model import APPS, HELD, Text
 from tests.support.site import Refused
 
 _RECALLS = ("GET /memories", "recall")
+
+
+def holding(*words):
+    return lambda memory: set(words) & set(memory.texts[-1].content.split())
 
 
 class Reads:
@@ -16,7 +21,9 @@ class Reads:
     def __init__(self, driver, model, who, complete=True):
         self.driver, self.model, self.who, self.complete = driver, model, who, complete
         self.in_person, self.answers = who[1] is None, []
-        self.live = model.live(who)
+        self.held = model.live(who, HELD)
+        self.live = {label: each for label, each in self.held.items() if each.is_current(model.now)}
+        self.by_meaning = len(driver.site.runners) > 1
 
     def ask(self, door, allowed=True, /, **fields):
         allowed = bool(allowed and self.model.signed_in(self.who) and (" " in door or not self.in_person))
@@ -38,7 +45,7 @@ class Reads:
         slug = scope.rpartition("/")[2]
         return "agent" if slug.startswith("agent") and not self.in_person else slug
 
-    def expect(self, memories, stale, keep=lambda memory: True, ordered=False):
+    def expect(self, memories, stale, keep=lambda memory: True, ordered=False, among=None, partial=False):
         got = [(each["id"], each["scope"], each["content"], each["type"], each["revision"]) for each in memories]
         wanted = [
             (
@@ -48,17 +55,32 @@ class Reads:
                 each.texts[-1].type,
                 len(each.texts),
             )
-            for label, each in self.live.items()
+            for label, each in (self.live if among is None else among).items()
             if keep(each)
         ]
         self.driver.tally["lists", "stale" if stale else "whole"] += 1
         self.driver.tally["memories", "shown"] += len(got)
         assert not (stale and self.complete)
-        wanted = [each for each in wanted if each in got or not stale]
+        wanted = [each for each in wanted if each in got or not (stale or partial)]
         assert (got if ordered else sorted(got)) == (wanted if ordered else sorted(wanted)), self.who
 
+    def expect_matches(self, reply, *words):
+        """What a model finds is its own affair, so long as it is current and readable."""
+        if self.by_meaning:
+            self.expect(reply["memories"], reply["stale"], partial=True)
+        else:
+            self.expect(reply["memories"], reply["stale"], holding(*words))
+
     def everything(self):
-        for part in (self.searches, self.scopes, self.memories, self.proposals, self.directory, self.oversight):
+        for part in (
+            self.searches,
+            self.times,
+            self.scopes,
+            self.memories,
+            self.proposals,
+            self.directory,
+            self.oversight,
+        ):
             part()
         return self.answers
 
@@ -73,12 +95,39 @@ class Reads:
             self.expect([each for page in pages for each in page["memories"]], stale, ordered=True)
             for start in range(0, len(WORDS), 2):
                 words = (WORDS * 2)[start : start + 3]
-                reply = self.ask(door, query=" ".join(words), limit=200)
-                self.expect(
-                    reply["memories"], reply["stale"], lambda m, w=words: set(m.texts[-1].content.split()) & set(w)
-                )
+                reply = self.ask(door, query=" ".join(words), limit=200, thorough=self.by_meaning and start == 0)
+                self.expect_matches(reply, *words)
+            self.expect_matches(self.ask(door, query="uart", limit=200), "quartz")
             reply = self.ask(door, type=TYPES[1], limit=200)
             self.expect(reply["memories"], reply["stale"], lambda memory: memory.texts[-1].type == TYPES[1])
+
+    def times(self):
+        model, door = self.model, self.doors(*_RECALLS)[-1]
+        times = sorted({time for each in model.memories.values() for time, _, _ in each.events})
+        for then in [time + 0.5 for time in times[len(times) // 3 :: max(1, len(times) // 3)]]:
+            if reply := self.ask(door, valid_at=moment(then), limit=200):
+                self.expect(reply["memories"], reply["stale"], lambda each, t=then: each.was_true(t), among=self.held)
+            # A person may look back at what has since been forgotten. Nobody gets what has been erased.
+            since = model.live(self.who, (*HELD, "forgotten") if self.in_person else HELD)
+            known = {label: each.then(then) for label, each in since.items() if each.then(then)}
+            for slug in ("wiki", "plan", "private"):
+                scope = model.resolve(self.who, slug)
+                if reply := self.ask(
+                    door, model.reads(self.who, scope), scope=slug, as_of=moment(then), query=" ".join(WORDS), limit=200
+                ):
+                    current = {at: each for at, each in known.items() if each.scope == scope and each.is_current(then)}
+                    self.expect(reply["memories"], reply["stale"], among=current)
+
+    def similar(self, label, memory):
+        """Saving a memory as it is changes nothing, and gives those that resemble it."""
+        allowed = self.model.writing(self.who, memory.scope)
+        if not memory.texts[-1].supersedes and (
+            reply := self.ask("PATCH /memories/{id}", allowed, id=self.driver.memories[label])
+        ):
+            words = set(memory.texts[-1].content.split())
+            others = {at: each for at, each in self.live.items() if at != label and each.scope == memory.scope}
+            self.expect(reply["similar"], False, holding(*words), among=others, partial=True)
+            self.driver.tally["memories", "similar"] += len(reply["similar"])
 
     def scopes(self):
         model, who = self.model, self.who
@@ -94,7 +143,9 @@ class Reads:
             own = [each for each in model.own(who) if ":" not in each or not self.in_person]
             gathered = [scope, "global", *own] if scope in model.scopes and slug != "global" else [scope]
             for door in self.doors("GET /context", "load_context"):
-                if reply := self.ask(door, readable, scope=slug, budget=100_000):
+                if reply := self.ask(
+                    door, readable, scope=slug, budget=100_000, task=WORDS[0] if " " in door else None
+                ):
                     memories = [each for group in reply["byType"].values() for each in group]
                     self.expect(memories, reply["stale"], lambda memory, g=gathered: memory.scope in g)
             self.one_scope(slug, scope, readable)
@@ -114,26 +165,29 @@ class Reads:
             gone = [each for each in model.memories.values() if (each.scope, each.state) == (scope, "forgotten")]
             assert sorted(each["content"] for each in reply["items"]) == sorted(each.texts[-1].content for each in gone)
         label = model.matching(scope, Text("", key=KEYS[0]))
-        past = self.in_person and any(
-            (each.scope, each.state, each.texts[-1].key) == (scope, "forgotten", KEYS[0])
-            for each in model.memories.values()
+        # A key that no live memory has stands for the last one that had it, of those that the caller may see.
+        seen = model.live(who, (*HELD, "forgotten") if self.in_person else HELD)
+        label = label or next(
+            (at for at, each in seen.items() if (each.scope, each.texts[-1].key) == (scope, KEYS[0])), None
         )
-        if (reply := self.ask("GET /history", readable and (label or past), scope=slug, key=KEYS[0])) and label:
+        if reply := self.ask("GET /history", readable and label, scope=slug, key=KEYS[0]):
             assert reply["id"] == self.driver.memories[label]
 
     def memories(self):
         for label in [NOBODYS, *self.model.memories]:
             memory, id = self.model.memories.get(label), self.driver.memories[label]
-            seen = label in self.live or (memory and self.in_person and self.model.reads(self.who, memory.scope))
+            seen = label in self.held or (memory and self.in_person and self.model.reads(self.who, memory.scope))
             if reply := self.ask("GET /memories/{id}", seen and memory.state != "erased", id=id):
                 assert (reply["content"], reply.get("state", "live")) == (memory.texts[-1].content, memory.state)
             if not self.in_person and (reply := self.ask("recall", id=id)):
-                self.expect(reply["memories"], False, lambda each, m=memory: each is m)
+                self.expect(reply["memories"], False, lambda each, m=memory: each is m, among=self.held)
+            if label in self.live:
+                self.similar(label, memory)
             for door in self.doors("GET /memories/{id}/history", "history"):
                 if reply := self.ask(door, seen, id=id):
                     texts = [] if memory.state == "erased" else [text.content for text in reversed(memory.texts)]
                     assert [each["content"] for each in reply["revisions"] if "content" in each] == texts
-                    assert len(reply["revisions"]) == memory.events
+                    assert len(reply["revisions"]) == len(memory.events)
 
     def proposals(self):
         seen = {label: each for label, each in self.model.proposals.items() if self.model.sees_proposal(self.who, each)}
@@ -180,13 +234,20 @@ class Reads:
             assert +Counter(reply["entriesByScope"]) == Counter(self.slug(each.scope) for each in self.live.values())
         if reply := self.ask("GET /audit", self.in_person, limit=200):
             audited = {
-                ids[label]: each.events for label, each in model.memories.items() if model.audits(who, each.scope)
+                ids[label]: len(each.events) for label, each in model.memories.items() if model.audits(who, each.scope)
             }
             shown = Counter(each["subject"] for each in reply["items"] if each["action"].startswith("memory."))
             assert shown <= Counter(audited) if reply["stale"] else shown == audited
             assert all(("position" in each) == model.is_a(who, "auditor") for each in reply["items"])
-            of_directory = any(each["action"].split(".")[0] not in ("memory", "proposal") for each in reply["items"])
-            assert of_directory == model.is_a(who, "admin", "auditor") or (reply["stale"] and not of_directory)
+            of_directory = [
+                each for each in reply["items"] if each["action"].split(".")[0] not in ("memory", "proposal")
+            ]
+            places = {each["scope"] for each in of_directory}
+            if model.is_a(who, "admin", "auditor"):
+                assert None in places or reply["stale"]
+            else:
+                led = {scope for scope in model.scopes if model.leads(who, scope)}
+                assert places <= led if reply["stale"] else places == led
             assert not any(word in json.dumps(reply) for word in WORDS)
         if reply := self.ask("GET /receipts", self.in_person, limit=200):
             scopes = {ids[label]: each.scope for label, each in model.memories.items()}

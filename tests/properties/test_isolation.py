@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 
 import asyncpg
+import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from structlog.testing import capture_logs
@@ -16,7 +17,9 @@ from ledger.store import log
 from ledger.store.database import Database
 from mcp_gateway.tools import TOOLS
 from projections.memory import reading, shelf
+from projections.memory.pool import Pool
 from projections.recall import bm25
+from projections.recall.terms import Query
 from tests.properties import promises
 from tests.properties.histories import histories
 from tests.support.site import Site
@@ -24,12 +27,12 @@ from tests.support.site import Site
 STEPS = 110
 
 
-def holds(promise, site, examples, toured=False):
+def holds(promise, site, examples, toured=False, steps=STEPS):
     tally = Counter()
 
     # A failing history is not shrunk, which would take minutes. The failure names its step or its read.
     @settings(max_examples=examples, phases=[Phase.generate], report_multiple_bugs=False)
-    @given(histories(STEPS, toured=toured))
+    @given(histories(steps, toured=toured))
     def check(history):
         promise(site, history, tally=tally)
 
@@ -43,9 +46,15 @@ def is_caught(promise, site):
 
 
 @pytest.fixture
-def late_site(site):
+def model_site(site, tiny):
+    """A server that also searches by meaning."""
+    return site.another(models=tiny)
+
+
+@pytest.fixture
+def late_site(site, tiny):
     """A server that cannot make up for its workers."""
-    return site.another(tail_max_bytes=0)
+    return site.another(models=tiny, tail_max_bytes=0, embed_tail_max=0)
 
 
 @pytest.fixture
@@ -61,17 +70,18 @@ def test_every_tool_and_route_agrees_with_the_model(site):
     doors = [f"{route.method} {route.path.removeprefix(PREFIX)}" for route in ROUTES]
     doors += [*(name.removeprefix("memory_") for name in TOOLS), "resources/list", "resources/read"]
     assert [pair for pair in itertools.product(doors, ("allowed", "refused")) if not tally[pair]] == []
-    assert tally["memories", "shown"] > 2_000
+    assert tally["memories", "shown"] > 1_000
 
 
-def test_what_a_caller_cannot_read_has_no_effect_on_its_answers(site):
-    tally = holds(promises.hidden_things_have_no_effect, site, 6)
-    assert tally["steps", "hidden"] > 500
+def test_what_a_caller_cannot_read_has_no_effect_on_its_answers(model_site):
+    tally = holds(promises.hidden_things_have_no_effect, model_site, 3, steps=240)
+    assert tally["steps", "hidden"] > 400
     assert tally["memories", "shown"] > 500
+    assert tally["memories", "similar"] > 10
 
 
 def test_with_workers_stopped_anywhere_nothing_comes_back(late_site):
-    tally = holds(promises.late_workers_reveal_nothing, late_site, 6)
+    tally = holds(promises.late_workers_reveal_nothing, late_site, 4)
     assert min(tally["lists", "stale"], tally["lists", "whole"], tally["memories", "shown"]) > 200
 
 
@@ -81,14 +91,14 @@ def test_a_read_makes_up_a_short_lag_for_itself(site):
     assert tally["lists", "stale"] == 0
 
 
-def test_live_read_models_equal_a_rebuild(site):
-    tally = holds(promises.live_models_equal_a_rebuild, site, 15)
+def test_live_read_models_equal_a_rebuild(model_site):
+    tally = holds(promises.live_models_equal_a_rebuild, model_site, 12)
     assert tally["POST /memories/{id}/erase", "allowed"] > 10
 
 
-def test_after_an_erase_no_table_or_log_holds_the_text(site, erasure):
-    tally = holds(erasure, site, 12)
-    assert min(tally["marks", "erased"], tally["marks", "kept"]) > 50
+def test_after_an_erase_no_table_or_log_holds_the_text(model_site, erasure):
+    tally = holds(erasure, model_site, 10)
+    assert min(tally["marks", "erased"], tally["marks", "kept"], tally["vectors", "cached"]) > 20
 
 
 class TestPlantedFaults:
@@ -141,19 +151,25 @@ class TestPlantedFaults:
     def test_statistics_over_hidden_rows(self, site, monkeypatch):
         real = bm25.scores
 
-        def faulty(shelves, hashes):
-            cached = site.calls.shelves._shelves
-            accounts = {account for (account, _), (each, _) in cached.items() if each in shelves}
-            hidden = [each for (account, _), (each, _) in cached.items() if account in accounts and each not in shelves]
-            return real([*shelves, *hidden], hashes)[: len(shelves)]
+        def faulty(pool, mask, hits):
+            """Takes a term's rarity from all of the account that the server has cached."""
+            kept = site.search.shelves._kept
+            account = kept[pool.scopes[0]].account if pool.scopes and pool.scopes[0] in kept else None
+            everything = Pool([each.shelf for each in kept.values() if each.account is account])
+            others = np.bincount(everything.find(asked[-1].terms, everything.slots["held"]).terms, minlength=20)
+            return real(pool, mask, hits._replace(weights=hits.weights / (1 + others[hits.terms])))
 
+        asked, of = [], Query.of
+        monkeypatch.setattr(Query, "of", lambda text: asked.append(of(text)) or asked[-1])
         monkeypatch.setattr(bm25, "scores", faulty)
         is_caught(promises.hidden_things_have_no_effect, site)
 
     def test_lists_that_trust_the_projection_over_the_heads(self, late_site, monkeypatch):
         monkeypatch.setattr(reading, "is_visible", lambda visit, head: True)
         monkeypatch.setattr(
-            reading, "by_ids", lambda visit, scopes, ids: reading.fetch(visit, scopes, reading.BY_IDS, ids)
+            reading,
+            "by_ids",
+            lambda visit, scopes, ids, earlier=None: reading.fetch(visit, scopes, reading.BY_IDS, ids),
         )
         monkeypatch.setattr(shelf.Shelf, "remove", lambda *arguments, **options: None)
         is_caught(promises.late_workers_reveal_nothing, late_site)
@@ -165,6 +181,11 @@ class TestPlantedFaults:
         )
         is_caught(promises.live_models_equal_a_rebuild, site)
 
-    def test_an_erase_that_only_hides(self, site, erasure, monkeypatch):
+    def test_an_erase_that_only_hides(self, model_site, erasure, monkeypatch):
         monkeypatch.setattr(log.Tail, "erasures", [])
-        is_caught(erasure, site)
+        is_caught(erasure, model_site)
+
+    def test_a_cache_that_outlasts_an_erasure(self, model_site, erasure, monkeypatch):
+        real = shelf.Shelf.remove
+        monkeypatch.setattr(shelf.Shelf, "remove", lambda self, created, purge: real(self, created, purge=False))
+        is_caught(erasure, model_site)

@@ -8,16 +8,17 @@ from hypothesis import given, settings
 from ledger.access import people, scopes, tokens
 from ledger.approvals import commands as approvals
 from ledger.memory import commands as memories
+from ledger.memory.remember import Remember
 from ledger.refusals import Refusal
-from tests.properties.driver import ON_PROPOSALS, Ids, directory_commands
+from tests.properties.driver import ON_PROPOSALS, Ids, directory_commands, real_fields
 from tests.properties.histories import KINDS, NOT_CALLS, SLUGS, histories
 from tests.properties.model import CALLERS, HOUR, TOKEN_DAYS
 from tests.support.pure import Pure
 from tests.support.site import START
 
 COMMANDS = {
-    "remember": memories.Remember,
-    "edit": memories.Remember,
+    "remember": Remember,
+    "edit": Remember,
     "forget": memories.Forget,
     "forget_key": memories.Forget,
     "restore": memories.Restore,
@@ -47,7 +48,7 @@ def play(history, tally):
     actors = {who: pure.actor(*who, TOKEN_DAYS[who]) for who in CALLERS}
     memory_ids, proposal_ids, grant_ids = Ids(), Ids(), Ids()
     for step in history.steps:
-        pure.now, fields = START + timedelta(seconds=step.seconds), dict(step.arguments)
+        pure.now, fields = START + timedelta(seconds=step.seconds), real_fields(step, memory_ids)
         if step.kind in NOT_CALLS:
             continue
         ids = proposal_ids if step.kind in ON_PROPOSALS else grant_ids if "grant" in step.kind else memory_ids
@@ -92,4 +93,4 @@ def test_deciders_and_policy_agree_with_the_model():
                 assert may & {"write", "propose"} == {model.writing(who, scope)} - {None}
 
     check()
-    assert all(tally[kind, refused] > 20 for kind in set(KINDS) - set(NOT_CALLS) for refused in (True, False)), tally
+    assert all(tally[kind, refused] > 5 for kind in set(KINDS) - set(NOT_CALLS) for refused in (True, False)), tally

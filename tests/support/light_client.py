@@ -28,11 +28,14 @@ class LightClient:
         await self._session.close()
 
     async def call(self, tool, **arguments):
+        return (await self.result(tool, **arguments))["structuredContent"]
+
+    async def result(self, tool, **arguments):
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
         result = (await self.rest("POST", "/mcp", json=message))["result"]
         if result.get("isError"):
             raise ToolError(result["content"][0]["text"])
-        return result["structuredContent"]
+        return result
 
     async def rest(self, method, path, **options):
         async with self._session.request(method, path, **options) as response:

@@ -15,8 +15,12 @@ from ledger.events import OPERATOR
 from ledger.store.database import connect, open_database
 from ledger.store.migrate import migrate
 from projections.catalogue import PROJECTIONS
+from projections.meaning import projection as meaning
+from projections.meaning import vectors
+from projections.meaning.models import Models
 from projections.memory.calls import MemoryCalls
 from projections.memory.shelves import Shelves
+from projections.recall.ranking import Search
 from projections.runner.steps import Runner
 
 START = datetime(2030, 3, 1, 1, 0, tzinfo=UTC)
@@ -78,22 +82,25 @@ class Clock:
 class Site(ExitStack):
     """One server. Another `Site` on the same URL is a second server."""
 
-    def __init__(self, postgres, url, clock=None, database=None, **shelves):
+    def __init__(self, postgres, url, clock=None, database=None, models=(), embed_tail_max=vectors.TAIL_MAX, **shelves):
         super().__init__()
         self.postgres, self.url, self.run = postgres, url, postgres.run
         self.clock = clock or Clock()
         self.database = database or self._enter(open_database(url))
         self.ledger = Ledger(self.database, self.clock)
         self.runner = Runner(self.database, PROJECTIONS)
-        self.calls = MemoryCalls(Shelves(**{"wait_max_seconds": 0} | shelves))
+        self.search = Search(Shelves(**{"wait_max_seconds": 0} | shelves), Models(*models), embed_tail_max)
+        self.calls = MemoryCalls(self.search)
+        embedder = self.search.models.embedder.load(download=True)
+        self.runners = [self.runner, *([meaning.runner(self.database, embedder)] if embedder else [])]
         transport = httpx2.ASGITransport(self._enter(open_app(self.ledger, self.calls)))
         self.http = self._enter(httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1"))
 
     def _enter(self, manager):
         return self.enter_context(self.postgres.portal.wrap_async_context_manager(manager))
 
-    def another(self, **shelves):
-        return self.enter_context(Site(self.postgres, self.url, self.clock, **shelves))
+    def another(self, **options):
+        return self.enter_context(Site(self.postgres, self.url, self.clock, **options))
 
     def sql(self, query, *arguments):
         """As the superuser, to look behind the wall or to do damage."""
@@ -135,8 +142,9 @@ class Team:
         return User(self.site, secret, str(done.outcome.subject))
 
     def catch_up(self):
-        while self.site.run(self.site.runner.step(self.id)):
-            pass
+        for runner in self.site.runners:
+            while self.site.run(runner.step(self.id)):
+                pass
 
     def count(self, table):
         return self.site.sql(f"select count(*) from daybook.{table} where account = $1", self.id)[0][0]

@@ -16,7 +16,7 @@ from ledger.refusals import Refusal
 from mcp_gateway.arguments import flat_schema, parse
 from mcp_gateway.tools import TOOLS, listing
 from projections.paging import read_cursor, write_cursor
-from projections.recall.terms import query_hashes, terms
+from projections.recall.terms import Query, terms
 
 REQUESTS = list({each.request: None for each in [*ROUTES, *TOOLS.values()]})
 any_text = st.text(st.characters(), max_size=30)
@@ -61,8 +61,8 @@ def test_a_secret_names_its_account():
 @given(st.text(max_size=60))
 def test_any_text_that_has_terms_is_found_by_itself(text):
     hashes = {term.hash for term in terms(text)}
-    assert set(query_hashes(text)) <= hashes
-    assert bool(query_hashes(text)) == bool(hashes)
+    assert set(Query.of(text).terms) <= hashes
+    assert bool(Query.of(text).terms) == bool(hashes)
 
 
 def test_tool_schemas_suit_every_client():

@@ -2,14 +2,17 @@
 
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.events import MemoryText
+from projections.memory.pool import Pool
 from projections.memory.shelf import Item, Shelf
 from projections.recall import bm25, projection
-from projections.recall.terms import query_hashes
+from projections.recall.terms import Query
+from projections.times import EVER, NEVER
 
 WORDS = ["red", "green", "blue", "cyan", "pink"]
 sentences = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6)
@@ -37,13 +40,18 @@ def test_scores_equal_naive_bm25_after_any_additions_and_removals(changes, query
         shelf.remove([created], purge=purge)
         live.pop(created, None)
         if words:
-            shelf.add([Item(bytes(16), created, updated, "fact", *projection.columns(MemoryText(" ".join(words))), 1)])
+            columns = projection.term_columns(MemoryText(" ".join(words)))
+            shelf.add([Item(bytes(16), created, updated, updated, "fact", "live", None, *columns, 1, EVER, NEVER)])
+            if purge:
+                shelf.embed([updated], [bytes([updated]) * 4])
             live[created] = words
-    scores = bm25.scores(shelves, query_hashes(" ".join(query)))
-    got = {
-        int(slot["created"]): score
-        for shelf, scored in zip(shelves, scores, strict=True)
-        for slot, score in zip(shelf.slots, scored, strict=True)
-        if slot["live"] or score
-    }
+    pool = Pool(shelves)
+    mask = pool.current(0)
+    scores = bm25.scores(pool, mask, pool.find(Query.of(" ".join(query)).terms, mask))
+    got = {int(slot["created"]): score for slot, score in zip(pool.slots, scores, strict=True) if slot["held"] or score}
+    naive_best = sorted(np.flatnonzero(scores), key=lambda slot: (-scores[slot], -pool.slots["updated"][slot]))
+    assert pool.best(scores, 3) == naive_best[:3]
+    for shelf in shelves:
+        embedded = np.flatnonzero(shelf.slots["embedded"])
+        assert [shelf.vectors[slot][0] for slot in embedded] == shelf.slots["position"][embedded].tolist()
     assert got == pytest.approx(dict(zip(live, naive_bm25(list(live.values()), query), strict=True)) if live else {})

@@ -7,7 +7,8 @@ from ledger.access import directory
 from ledger.access.people import AddPerson, ChangePerson, ChangeSettings
 from ledger.access.scopes import ChangeScope, CreateScope, GiveGrant, SetMember
 from ledger.access.tokens import IssueToken
-from ledger.memory.commands import Forget, Remember
+from ledger.memory.commands import Forget
+from ledger.memory.remember import Remember
 from ledger.records import Entry
 from ledger.refusals import Conflict, Forbidden, Invalid, Outdated
 from tests.support.pure import Pure

@@ -34,7 +34,7 @@ create table events (
 create index events_by_subject on events (subject, account, position);
 create index events_of_directory on events (account, position) where stream = 'directory';
 
--- The only place where text is kept. Whatever is derived from a payload refers to it, on delete cascade.
+-- Where text is kept. Whatever is derived from a payload refers to it, on delete cascade.
 create table payloads (
     account uuid not null,
     position bigint not null,
@@ -57,6 +57,7 @@ create table memory_heads (
     type text not null,
     key_digest bytea,
     text_digest bytea,
+    content_digest bytea,
     position bigint not null,
     text_position bigint not null,
     created_at timestamptz not null,
@@ -64,13 +65,18 @@ create table memory_heads (
     author uuid,
     source text not null,
     editor uuid,
+    superseded_by uuid,
+    superseded_at timestamptz,
     primary key (id, account)
 );
 create index memory_heads_by_scope on memory_heads (scope, account, position);
 create index memory_heads_by_key on memory_heads (key_digest, account) where key_digest is not null;
 create index memory_heads_by_text on memory_heads (text_digest, account, created_at) where text_digest is not null;
+create index memory_heads_by_content on memory_heads (content_digest, account, created_at)
+    where content_digest is not null;
 create index memory_heads_forgotten on memory_heads (scope, account, updated_at) where state = 'forgotten';
-alter table memory_heads alter key_digest set statistics 0, alter text_digest set statistics 0;
+alter table memory_heads
+    alter key_digest set statistics 0, alter text_digest set statistics 0, alter content_digest set statistics 0;
 
 create table proposal_heads (
     account uuid not null,
@@ -82,6 +88,7 @@ create table proposal_heads (
     base_revision integer not null,
     type text not null,
     request_digest bytea,
+    content_digest bytea,
     position bigint not null,
     text_position bigint not null,
     created_at timestamptz not null,
@@ -95,7 +102,8 @@ create table proposal_heads (
 create index proposal_heads_by_scope on proposal_heads (scope, account, state, created_at);
 create index proposal_heads_by_memory on proposal_heads (memory, account);
 create index proposal_heads_by_request on proposal_heads (request_digest, account) where request_digest is not null;
-alter table proposal_heads alter request_digest set statistics 0;
+create index proposal_heads_by_content on proposal_heads (content_digest, account) where content_digest is not null;
+alter table proposal_heads alter request_digest set statistics 0, alter content_digest set statistics 0;
 
 create table credentials (
     account uuid not null,
@@ -139,7 +147,7 @@ create table generations (
     id bigint generated always as identity primary key,
     account uuid not null references accounts,
     projection text not null,
-    version integer not null,
+    version text not null,
     state text not null check (state in ('building', 'live', 'retired')),
     position bigint not null default 0,
     halted text
@@ -154,10 +162,13 @@ create table recall_rows (
     length integer not null,
     terms bytea not null,
     weights bytea not null,
+    words text not null,
     primary key (account, position, generation),
     foreign key (account, position) references payloads on delete cascade
 );
-alter table recall_rows alter terms set statistics 0, alter weights set statistics 0;
+alter table recall_rows alter terms set statistics 0, alter weights set statistics 0, alter words set statistics 0;
+-- Partial, so that only the scan which names this condition can use it, and never a lookup by position.
+create index recall_rows_by_scope on recall_rows (scope, generation) where words <> '';
 
 create table digest_rows (
     account uuid not null,
@@ -165,9 +176,22 @@ create table digest_rows (
     position bigint not null,
     scope uuid not null,
     tokens integer not null,
+    valid_from bigint not null,
+    valid_until bigint not null,
     primary key (account, position, generation),
     foreign key (account, position) references payloads on delete cascade
 );
+
+create table meaning_rows (
+    account uuid not null,
+    generation bigint not null,
+    position bigint not null,
+    scope uuid not null,
+    vector bytea not null,
+    primary key (account, position, generation),
+    foreign key (account, position) references payloads on delete cascade
+);
+alter table meaning_rows alter vector set statistics 0;
 
 create table audit_rows (
     account uuid not null,
@@ -196,7 +220,7 @@ declare
 begin
     foreach name in array array[
         'events', 'payloads', 'memory_heads', 'proposal_heads', 'receipts', 'recall_rows', 'digest_rows', 'audit_rows',
-        'credentials', 'idempotency', 'generations'
+        'meaning_rows', 'credentials', 'idempotency', 'generations'
     ] loop
         execute format('alter table %I enable row level security, force row level security', name);
         execute format(

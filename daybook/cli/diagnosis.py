@@ -1,0 +1,82 @@
+"""`daybook doctor`."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+from msgspec import Struct
+
+from daybook import logs, wiring
+from daybook.cli.operator import data_option, show
+from daybook.cli.output import json_option
+from ledger.book import Ledger
+from ledger.refusals import SetupError
+from projections.catalogue import PROJECTIONS
+from projections.meaning import projection as meaning
+from projections.meaning.models import Models
+from projections.runner import upkeep
+from projections.runner.steps import Runner
+
+
+class Finding(Struct):
+    check: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+@click.command()
+@json_option
+@data_option
+def doctor(as_json: bool, data: Path) -> None:
+    """Check the database, the read models and the search models. It downloads nothing, and exits 1 on a failure.
+
+    Run it with the server's environment.
+
+    Example: daybook doctor
+    """
+    logs.configure()
+    models = wiring.models()
+    findings = _of_models(models)
+    try:
+        findings += wiring.run(data, lambda ledger, _: _of_database(ledger, models))
+    except SetupError as error:
+        findings.append(Finding("database", "failed", str(error)))
+    show(findings, as_json, ("check", "state", "detail"))
+    if failed := [each.check for each in findings if each.state == "failed"]:
+        raise click.ClickException(f"Failed: {', '.join(failed)}. The detail above says what to do.")
+
+
+def _of_models(models: Models) -> list[Finding]:
+    findings = []
+    for check, model, without, variable in (
+        ("model", models.embedder, "Recall is by keyword only", "DAYBOOK_MODEL"),
+        ("reranker", models.reranker, "`thorough` cannot rerank yet", "DAYBOOK_RERANKER"),
+    ):
+        if model.load(download=False):
+            findings.append(Finding(check, "ok", str(model.name)))
+        else:
+            advice = f"A server downloads what {variable} names when it needs it, or loads it from that folder."
+            findings.append(Finding(check, "warning", f"{without}: {model.problem}. {advice}"))
+    return findings
+
+
+async def _of_database(ledger: Ledger, models: Models) -> list[Finding]:
+    findings = [Finding("database", "ok", "The schema is current, and row-level security binds the role.")]
+    runner, embedder = Runner(ledger.database, PROJECTIONS), models.embedder.ready
+    for slug, account in (await ledger.accounts()).items():
+        check = f"read models of {slug}"
+        statuses = [
+            each for each in await upkeep.status(runner, account) if embedder or each.projection != meaning.NAME
+        ]
+        halted, behind = [each for each in statuses if each.halted], [each for each in statuses if each.lag]
+        if halted:
+            detail = f"{halted[0].projection} halted at {halted[0].halted}. Run `daybook projections check`."
+            findings.append(Finding(check, "failed", detail))
+        elif embedder and embedder.files.fingerprint not in await upkeep.versions(runner, account, meaning.NAME):
+            findings.append(Finding(check, "warning", "No vectors are of this model. A worker that has it makes them."))
+        elif behind:
+            lags = ", ".join(f"{each.projection} by {each.lag:,} events" for each in behind)
+            findings.append(Finding(check, "warning", f"Behind: {lags}. If that lasts, start `daybook worker`."))
+        else:
+            findings.append(Finding(check, "ok", "Up to date."))
+    return findings

@@ -1,0 +1,71 @@
+"""What a change to a memory comes to, whether it is made directly or by approving a proposal."""
+
+from uuid import UUID
+
+from msgspec import Struct
+
+from ledger import events
+from ledger.approvals.heads import request_digest
+from ledger.decision import Context, Decision, Emit, Outcome
+from ledger.events import Approval, MemoryText, MemoryType
+from ledger.memory.heads import MemoryHead
+from ledger.refusals import Conflict, NotFound
+
+
+class Change(Struct, frozen=True):
+    """From `head`, which is None for a new memory, to `text`, which is None to forget it."""
+
+    id: UUID
+    scope: UUID
+    head: MemoryHead | None
+    type: MemoryType
+    text: MemoryText | None
+
+    @property
+    def revision(self) -> int:
+        return self.head.revision if self.head else 0
+
+    def emits(self, context: Context, approval: Approval | None = None) -> list[Emit]:
+        """None if it is so already. Refuses if its key is taken, or if it supersedes what it cannot."""
+        if self.text is None:
+            return [Emit(events.MemoryForgotten(self.id, self.scope, self.revision, approval))]
+        old = context.state.texts[self.id] if self.head else None
+        superseded = [emit for id in self.text.supersedes for emit in self._supersede(context, id, old, approval)]
+        if self.head and (self.type, self.text) == (self.head.type, old) and not superseded:
+            return []
+        require_free_key(context, self.scope, self.text, self.id, *self.text.supersedes)
+        kind = events.MemoryRevised if self.head else events.MemoryRemembered
+        return [*superseded, Emit(kind(self.id, self.scope, self.revision + 1, self.type, approval), self.text)]
+
+    def _supersede(self, context: Context, id: UUID, old: MemoryText | None, approval: Approval | None) -> list[Emit]:
+        assert self.text is not None
+        target = context.state.memory(id)
+        if target and old and id in old.supersedes and target.state != "live":
+            # It was superseded by an earlier revision. Only its end may have to move.
+            moved = (target.state, target.superseded_by) == (
+                "superseded",
+                self.id,
+            ) and old.valid_from != self.text.valid_from
+            if not moved:
+                return []
+        elif target is None or target.scope != self.scope or not target.is_held:
+            raise NotFound("`supersedes` names no memory of this scope. Take the id from a recall of the same scope.")
+        elif target.state == "superseded":
+            raise Conflict(f"Memory {id} is already superseded by {target.superseded_by}. Supersede that one.")
+        return [Emit(events.MemorySuperseded(id, self.scope, target.revision, self.id, self.text.valid_from, approval))]
+
+    def decide(self, context: Context) -> Decision:
+        """Make the change or, for a caller who may only propose, ask for it."""
+        emits = self.emits(context)
+        if not emits or context.may("write", self.scope):
+            return Decision(Outcome("stored" if emits else "unchanged", self.id, existed=self.head is not None), emits)
+        kind: events.ChangeKind = "remember" if self.head is None else "revise" if self.text else "forget"
+        made = events.ProposalMade(context.new_id(), self.scope, kind, self.id, self.revision, self.type)
+        if waiting := context.state.open_request(request_digest(context.actor, made, self.text)):
+            return Decision(Outcome("proposed", proposal=waiting.id), [])
+        return Decision(Outcome("proposed", proposal=made.subject), [Emit(made, self.text)])
+
+
+def require_free_key(context: Context, scope: UUID, text: MemoryText, *except_for: UUID) -> None:
+    if text.key and (holder := context.state.match(scope, text)) and holder.id not in except_for:
+        raise Conflict(f"Memory {holder.id} now has that key in this scope. Edit or forget that one.")

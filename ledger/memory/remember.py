@@ -1,0 +1,136 @@
+"""The command that saves a memory."""
+
+from collections.abc import Sized
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from ledger import fields, limits
+from ledger.access.directory import Scope
+from ledger.decision import Command, Context, Decision, Outcome
+from ledger.events import MemoryText
+from ledger.fields import TypeName
+from ledger.memory.changes import Change
+from ledger.memory.commands import NO_SUCH_MEMORY, held
+from ledger.memory.heads import MemoryHead
+from ledger.memory.placement import placement, require_writable
+from ledger.refusals import Conflict, Invalid, NotFound, Outdated
+
+_Content = Annotated[str, Meta(description="One fact that stands alone, up to 2,000 characters.")]
+_Type = Annotated[TypeName, Meta(description="Default fact. A constraint is a rule that must apply.")]
+_Scope = Annotated[str, Meta(description="A scope's slug, such as private or global.")]
+_Key = Annotated[str, Meta(description="A stable name, such as db.engine. Saving under it again revises.")]
+_Revision = Annotated[int, Meta(description="Refuse unless this is still the revision; 0 if new.")]
+_Supersedes = Annotated[list[str], Meta(description="Ids of memories in this scope that are no longer true.")]
+
+
+class Remember(Command, frozen=True):
+    """Save a memory. One with the same `id`, `key` or text is revised, and keeps the fields that are not given."""
+
+    content: _Content | None = None
+    type: _Type | None = None
+    scope: _Scope | None = None
+    key: _Key | None = None
+    reference: Annotated[str, Meta(description="Where the fact comes from, such as a URL.")] | None = None
+    details: Annotated[str, Meta(description="Longer background, up to 100,000 characters.")] | None = None
+    tags: list[str] | None = None
+    id: Annotated[str, Meta(description="The memory to edit.")] | None = None
+    expected_revision: _Revision | None = None
+    supersedes: _Supersedes | None = None
+    valid_from: Annotated[str, Meta(description="When it became or becomes true, in ISO 8601.")] | None = None
+    valid_until: Annotated[str, Meta(description="When it stops being true, and leaves recall.")] | None = None
+
+    def checked(self) -> Self:
+        content, key = self.content, fields.key(self.key)
+        if content is not None:
+            content = fields.filled("content", content, limits.CONTENT_MAX_CHARACTERS, "Put the rest in `details`.")
+        elif not (self.id or key):
+            raise Invalid("`content` is missing. Give the fact to remember.")
+        _require_few(self.supersedes or ())
+        return replace(
+            self,
+            content=content,
+            key=key,
+            type=fields.memory_type(self.type) if self.type else None,
+            reference=self.reference and (fields.reference(self.reference) or ""),
+            details=self.details and fields.text("details", self.details, limits.DETAILS_MAX_CHARACTERS),
+            tags=self.tags and list(fields.tags(self.tags)),
+        )
+
+    def decide(self, context: Context) -> Decision:
+        edited = self._edited(context) if self.id else None
+        scope = context.directory.scopes[edited.scope] if edited else self._scope(context)
+        if scope is None:
+            return Decision(Outcome("needs_scope"), [])
+        require_writable(context, scope)
+        named = [fields.identifier(id) for id in self.supersedes or ()]
+        head = edited or context.state.match(scope.id, MemoryText(self.content or "", self.key, details=self.details))
+        if head and head.id in named:
+            if edited:
+                raise Invalid("A memory cannot supersede itself. Leave out `id` to save its successor.")
+            # The successor takes over the key.
+            head = None
+
+        type = fields.memory_type(self.type) if self.type else head.type if head else "fact"
+        change = Change(head.id if head else context.new_id(), scope.id, head, type, self._text(context, head, named))
+        decision = change.decide(context)
+        # A retry of an edit that went through finds its own result, one revision on.
+        retried = decision.outcome.status == "unchanged"
+        if self.expected_revision not in (None, change.revision, change.revision - retried):
+            raise Outdated(
+                f"The memory is at revision {change.revision}, not {self.expected_revision}. Recall it first."
+            )
+        return decision
+
+    def _scope(self, context: Context) -> Scope | None:
+        return context.scope(self.scope, "read") if self.scope else placement(context).target
+
+    def _edited(self, context: Context) -> MemoryHead:
+        head = held(context, self.id or "")
+        if head is None:
+            raise NotFound(NO_SUCH_MEMORY)
+        if self.scope and context.scope(self.scope, "read").id != head.scope:
+            raise Invalid("An edit cannot move a memory to another scope. Leave out `scope`, or leave out `id`.")
+        if head.state == "superseded":
+            raise Conflict(f"That memory is superseded by {head.superseded_by}. Edit that one.")
+        return head
+
+    def _text(self, context: Context, head: MemoryHead | None, named: list[UUID]) -> MemoryText:
+        old = (context.state.texts[head.id] if head else None) or MemoryText("")
+        if not (self.content or old.content):
+            raise Invalid("`content` is missing, and no memory has that key yet. Give the fact to remember.")
+        # Saving a fact that has expired says that it holds again. Keeping the old end would hide it at once.
+        if self.content and not self.id and old.valid_until and old.valid_until <= context.now:
+            old = replace(old, valid_until=None)
+        start, end = (
+            _time("valid_from", self.valid_from, old.valid_from),
+            _time("valid_until", self.valid_until, old.valid_until),
+        )
+        if start and end and end <= start:
+            raise Invalid("`valid_until` must be later than `valid_from`. An empty one clears it.")
+        # A memory that a person has restored is not superseded again by a mere edit.
+        earlier = [id for id in old.supersedes if (target := context.state.memory(id)) and target.state != "live"]
+        supersedes = tuple(dict.fromkeys([*earlier, *named]))
+        _require_few(supersedes)
+        return MemoryText(
+            content=self.content or old.content,
+            key=self.key or old.key,
+            reference=old.reference if self.reference is None else self.reference or None,
+            details=old.details if self.details is None else self.details or None,
+            tags=old.tags if self.tags is None else tuple(self.tags),
+            valid_from=start,
+            valid_until=end,
+            supersedes=supersedes,
+        )
+
+
+def _time(field: str, given: str | None, old: datetime | None) -> datetime | None:
+    return old if given is None else fields.moment(field, given) if given else None
+
+
+def _require_few(supersedes: Sized) -> None:
+    if len(supersedes) > limits.SUPERSEDES_MAX:
+        raise Invalid(f"A memory can supersede {limits.SUPERSEDES_MAX} others at most. Forget the rest.")

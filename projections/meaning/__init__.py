@@ -1,0 +1,1 @@
+"""Search by meaning: the models, and the projection of their vectors."""

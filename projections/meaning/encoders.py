@@ -1,0 +1,104 @@
+"""Running the models. Each call blocks for milliseconds, so it belongs on a thread."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import simsimd
+from numpy.typing import NDArray
+
+from projections.meaning.files import ModelFiles
+
+TOKENS_MAX = 256
+_UNKNOWN = ("[UNK]", "<unk>")
+
+Vector = NDArray[np.int8]
+
+# Models differ widely in how alike they find unrelated texts, so each is measured on these when it is loaded.
+_UNRELATED = (
+    "The river freezes in January",
+    "Invoices are paid within thirty days",
+    "Which port does the proxy listen on?",
+    "Her brother plays the cello",
+    "Simmer the lentils until soft",
+    "The meeting room has eight chairs",
+    "How do volcanoes form?",
+    "Passwords expire after a year",
+    "A red bicycle leans on the fence",
+    "Who won the match last night?",
+    "Variables are named in snake case",
+    "The museum is closed on Mondays",
+    "Take two tablets with water",
+    "Why is the build so slow?",
+    "Owls hunt mostly by sound",
+    "The treaty was signed in secret",
+)
+
+
+class _Encoder:
+    def __init__(self, files: ModelFiles) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(2, os.cpu_count() or 1)
+        # Threads that spin, or an arena that never shrinks, would take from the server and from Postgres.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        self.files = files
+        self._session = onnxruntime.InferenceSession(files.onnx, options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [self._session.get_outputs()[0].name]
+        self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(TOKENS_MAX)
+
+    def _run(self, text: str, pair: str | None = None) -> NDArray[Any]:
+        # One text at a time. An int8 model scales its activations over the whole batch, so in a batch a memory's
+        # vector would depend on its neighbours in the log, and those may be someone else's private memories.
+        tokens = self._tokenizer.encode(text, pair)
+        given = {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids, "attention_mask": tokens.attention_mask}
+        output: NDArray[Any] = self._session.run(
+            self._outputs, {name: np.array([given[name]]) for name in self._inputs}
+        )[0]
+        return np.asarray(output[0])
+
+
+class Embedder(_Encoder):
+    def __init__(self, files: ModelFiles) -> None:
+        super().__init__(files)
+        vectors = np.stack([self.embed(text) for text in _UNRELATED])
+        pairs = np.concatenate([cosines(vector, vectors[index + 1 :]) for index, vector in enumerate(vectors[:-1])])
+        self.dimensions: int = vectors.shape[1]
+        self._chance, self._spread = float(pairs.mean()), float(pairs.std())
+
+    def embed(self, text: str) -> Vector:
+        states = self._run(text)
+        pooled = states[0] if self.files.pools_first_token else states.mean(axis=0)
+        vector: Vector = np.rint(pooled * (127 / np.abs(pooled).max())).astype(np.int8)
+        return vector
+
+    def can_read(self, text: str) -> bool:
+        """Texts that are mostly outside a model's vocabulary, such as emoji, all look alike to it."""
+        tokens = self._tokenizer.encode(text, add_special_tokens=False).tokens
+        return 3 * sum(token in _UNKNOWN for token in tokens) < len(tokens)
+
+    def closeness(self, query: Vector, vectors: Vector) -> NDArray[np.float64]:
+        """In standard deviations above what this model gives unrelated texts."""
+        return (cosines(query, vectors) - self._chance) / self._spread
+
+
+class Reranker(_Encoder):
+    def __init__(self, files: ModelFiles) -> None:
+        super().__init__(files)
+        self.scores(_UNRELATED[0], _UNRELATED[:1])
+
+    def scores(self, query: str, texts: Sequence[str]) -> list[float]:
+        return [self._run(query, text).item() for text in texts]
+
+
+def cosines(query: Vector, vectors: Vector) -> NDArray[np.float64]:
+    return 1 - np.asarray(simsimd.cdist(query[np.newaxis], vectors, "cosine", dtype="int8"), np.float64).ravel()

@@ -1,0 +1,88 @@
+"""The models of one process. Daybook serves by keyword while a model is away."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+import structlog
+
+from ledger import limits
+from ledger.refusals import Unavailable
+from projections.meaning import files
+from projections.meaning.encoders import Embedder, Reranker
+from projections.meaning.files import ModelError, NotDownloaded
+
+Encoder = TypeVar("Encoder", Embedder, Reranker)
+Result = TypeVar("Result")
+
+RETRY_SECONDS = 60
+
+logger = structlog.get_logger()
+
+
+class Model(Generic[Encoder]):
+    """`name` is a folder or a model on the hub, or None for no model. `problem` says why `ready` is None."""
+
+    def __init__(self, kind: type[Encoder], name: str | None) -> None:
+        self._kind: type[Encoder] = kind
+        self.name = name
+        self.ready: Encoder | None = None
+        self.problem = "it has not been loaded" if name else "it is switched off"
+        self._attempt: Future[None] | None = None
+        self._retry_at = 0.0
+        self._threads = ThreadPoolExecutor(os.cpu_count() or 1, kind.__name__)
+        self._waiting = 0
+
+    def load(self, *, download: bool) -> Encoder | None:
+        """Blocks until the model is ready or has failed."""
+        if self.name and not self.ready:
+            try:
+                self.ready = self._kind(files.find(self.name, download=download))
+            except ModelError as error:
+                self.problem = str(error)
+                if download or not isinstance(error, NotDownloaded):
+                    logger.warning("model is unavailable", cause=self.problem)
+            except Exception as error:
+                self.problem = f"{self.name} is damaged, or is another kind of model ({type(error).__name__})"
+                logger.warning("model is unavailable", cause=self.problem)
+        return self.ready
+
+    async def fetch(self, wait_max_seconds: float | None) -> Encoder | None:
+        """Load in the background, downloading if need be. A failure is not tried again for a while."""
+        if self.name and not self.ready:
+            if self._attempt is None or (self._attempt.done() and time.monotonic() >= self._retry_at):
+                self._attempt = Future()
+                # A daemon, so that stopping never waits for a download.
+                threading.Thread(target=self._fetch, args=(self._attempt,), daemon=True).start()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._attempt)), wait_max_seconds)
+        return self.ready
+
+    def _fetch(self, attempt: Future[None]) -> None:
+        logger.info("fetching model", model=self.name)
+        if self.load(download=True):
+            logger.info("model is ready", model=self.name)
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        attempt.set_result(None)
+
+    def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """On this model's own threads, so that neither model's queue holds up the other's."""
+        if self._waiting >= limits.MODEL_QUEUE_MAX:
+            raise Unavailable(f"Too many searches are waiting. Retry in {limits.RETRY_AFTER_SECONDS} s.")
+        future = asyncio.get_running_loop().run_in_executor(self._threads, work)
+        self._waiting += 1
+        future.add_done_callback(self._finished)
+        return future
+
+    def _finished(self, future: object) -> None:
+        self._waiting -= 1
+
+
+class Models:
+    def __init__(self, embedder: str | None = None, reranker: str | None = None) -> None:
+        self.embedder, self.reranker = Model(Embedder, embedder), Model(Reranker, reranker)

@@ -1,0 +1,92 @@
+"""The shelves that one call searches, as one run of slots. Later changes to those shelves do not reach it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from projections.meaning.encoders import Embedder, Vector
+from projections.memory.shelf import SLOT, Shelf
+from projections.times import EVER
+
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+
+
+class Hits(NamedTuple):
+    """For each occurrence: which of the wanted terms, in which slot, with what weight."""
+
+    terms: NDArray[np.intp]
+    slots: NDArray[np.intp]
+    weights: NDArray[np.float32]
+
+
+class Pool:
+    """It starts with every slot. Each query then narrows it to a mask, before it counts or ranks anything."""
+
+    def __init__(self, shelves: list[Shelf]) -> None:
+        self.scopes = [shelf.scope for shelf in shelves]
+        self.stale = any(shelf.stale for shelf in shelves)
+        self.slots = np.frombuffer(b"".join([shelf.slots.view(np.uint8).data for shelf in shelves]), SLOT)
+        self.starts = np.cumsum([0, *(len(shelf.slots) for shelf in shelves)]).tolist()
+        self._postings = [shelf.postings for shelf in shelves]
+        self._vectors = [shelf.vectors[: len(shelf.slots)] for shelf in shelves]
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def current(self, now: int) -> Mask:
+        slots = self.slots
+        mask: Mask = slots["standing"] & (slots["valid_from"] <= now) & (now < slots["valid_until"])
+        return mask
+
+    def valid_at(self, moment: int) -> Mask:
+        """With no `valid_from`, a memory holds from when it was first saved, unless it had already ended by then."""
+        slots = self.slots
+        unstated = (slots["valid_from"] == EVER) & (slots["created"] < slots["valid_until"])
+        start = np.where(unstated, slots["created"], slots["valid_from"])
+        mask: Mask = slots["held"] & (start <= moment) & (moment < slots["valid_until"])
+        return mask
+
+    def ids(self, slots: NDArray[np.intp] | list[int]) -> list[bytes]:
+        ids: list[bytes] = self.slots["id"][slots].tolist()
+        return ids
+
+    def find(self, hashes: list[int], mask: Mask) -> Hits:
+        wanted = np.array(hashes, np.uint64)
+        spans = [
+            (start, span)
+            for start, each in zip(self.starts, self._postings, strict=False)
+            for span in each.find(wanted)
+        ]
+        counts = [len(span.slots) for _, span in spans]
+        terms = np.array([span.term for _, span in spans], np.intp).repeat(counts)
+        slots = np.array([start for start, _ in spans], np.intp).repeat(counts)
+        slots += np.concatenate([np.empty(0, np.int32), *(span.slots for _, span in spans)])
+        weights = np.concatenate([np.empty(0, np.float32), *(span.weights for _, span in spans)])
+        kept = mask[slots]
+        return Hits(terms[kept], slots[kept], weights[kept])
+
+    def count(self, hashes: list[int], mask: Mask) -> NDArray[np.intp]:
+        """How many of these terms each slot holds."""
+        return np.bincount(self.find(hashes, mask).slots, minlength=len(self))
+
+    def closeness(self, embedder: Embedder, query: Vector) -> Scores:
+        """It means nothing for a slot that is not embedded."""
+        found = np.zeros(len(self))
+        for start, vectors in zip(self.starts, self._vectors, strict=False):
+            if len(vectors):
+                found[start : start + len(vectors)] = embedder.closeness(query, vectors)
+        return found
+
+    def best(self, scores: Scores, count: int) -> list[int]:
+        """Highest score first, and among equals the most recently written. A score of zero is out."""
+        slots = np.flatnonzero(scores)
+        if len(slots) > count:
+            values = scores[slots]
+            least = np.partition(values, -count)[-count]
+            above, tied = slots[values > least], slots[values == least]
+            spare = count - len(above)
+            slots = np.concatenate([above, tied[np.argpartition(self.slots["updated"][tied], -spare)[-spare:]]])
+        ranked: list[int] = slots[np.lexsort((self.slots["updated"][slots], scores[slots]))[::-1]].tolist()
+        return ranked

@@ -1,0 +1,48 @@
+"""A small engineering team's facts, with questions. All of it is model-written and model-labelled."""
+
+# Each fact, and a question for it in other words.
+ANSWERED = {
+    "We deploy to production on Tuesdays and Thursdays": "which days do releases go out?",
+    "Postgres is the only database; do not add another": "can I introduce MongoDB for storage?",
+    "Secrets live in Vault and are never committed": "where should I keep API keys and passwords?",
+    "The on-call engineer must acknowledge a page within 15 minutes": "how fast do we respond to alerts?",
+    "All money amounts are stored as integer cents": "how do we represent prices and currency?",
+    "Pull requests need two approvals before merging": "what is the code review policy?",
+    "The mobile app is written in Kotlin and Swift": "what languages do we use for iOS and Android?",
+    "Logs are kept for thirty days and then deleted": "what is our retention period?",
+    "Feature flags are managed in Unleash": "how do I toggle an experiment on or off?",
+    "Timestamps are always saved in UTC": "which time zone do we use?",
+    "The checkout test is flaky when the cache is cold": "why does CI fail intermittently?",
+    "Customer emails are sent through Postmark": "which provider delivers our mail?",
+    "Never run schema migrations during business hours": "when is it safe to alter a table?",
+    "The API allows 100 requests a minute for each key": "do we throttle clients?",
+    "Images are resized by a worker, not in the request": "where are thumbnails generated?",
+    "Mira leads the billing team": "who is in charge of payments?",
+    "Backups run nightly and are restored in a monthly drill": "how do we recover from data loss?",
+    "Use tabs in Go and four spaces in Python": "what is the indentation style?",
+    "Sessions expire after twelve hours of inactivity": "how long do users stay logged in?",
+    "The staging cluster is shut down at weekends to save money": "why is the test environment off on Saturday?",
+    "Search is served by OpenSearch, reindexed every hour": "what powers full-text lookup?",
+    "Personal data must stay in the Frankfurt region": "what are the GDPR residency rules?",
+    "Retry failed webhooks five times with exponential backoff": "what happens when a callback is not delivered?",
+    "The frontend bundle must stay under 300 KB": "how big can our JavaScript be?",
+}
+
+UNANSWERED = [
+    "what is the boiling point of mercury?",
+    "recipe for sourdough bread",
+    "who painted the Sistine Chapel?",
+    "how tall is Kilimanjaro",
+    "best time of year to plant tulips",
+    "symptoms of vitamin D deficiency",
+    "rules of cricket",
+    "how do penguins keep warm",
+    "capital of Mongolia",
+    "tuning a twelve string guitar",
+    "a key change in a symphony",
+    "five ways to cook rice",
+    "who leads the Tour de France?",
+    "xylophone zeppelin",
+    "qwzx vbnk",
+    "the plot of Hamlet",
+]
