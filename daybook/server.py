@@ -5,7 +5,7 @@ import errno
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 
 import structlog
 import uvicorn
@@ -15,7 +15,8 @@ from daybook import settings, wiring
 from daybook.postgres.cluster import Cluster
 from daybook.wiring import Postgres
 from ledger.book import Ledger
-from ledger.refusals import SetupError, Unavailable
+from ledger.refusals import SetupError
+from projections import heap
 from projections.catalogue import PROJECTIONS
 from projections.meaning import models
 from projections.meaning import projection as meaning
@@ -117,8 +118,12 @@ async def _sweep(shelves: Shelves) -> None:
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
         terms.forget_words()
-        with suppress(Unavailable):
+        try:
             await shelves.sweep()
+        except Exception:
+            logger.exception("cache could not be swept, so it was emptied")
+            shelves.clear()
+        await asyncio.to_thread(heap.trim)
 
 
 async def _keep_running(cluster: Cluster) -> None:

@@ -17,6 +17,8 @@ TypeName = Annotated[str, Meta(extra_json_schema={"enum": [*MEMORY_TYPES, "polic
 NO_ID = UUID(int=0)
 
 _TYPE_NAMES: dict[str, MemoryType] = {name: name for name in MEMORY_TYPES} | {"policy": "constraint"}
+# Programs write the first and last times that there are for "always". The driver would store those as infinities.
+_EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SLUG = re.compile("[a-z0-9]+(-[a-z0-9]+)*")
@@ -110,8 +112,9 @@ def moment(field: str, value: str) -> datetime:
     """An ISO 8601 date or time. Without a zone it is in UTC, whatever the server's zone."""
     try:
         parsed = datetime.fromisoformat(value.strip())
-        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+        parsed = parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+        return min(max(parsed, _EARLIEST), _LATEST).astimezone(UTC)
+    except ValueError:
         raise Invalid(f"`{field}` is not a date or time. Write 2027-03-01 or 2027-03-01T09:00:00Z.") from None
 
 

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger import events
 from ledger.approvals.heads import request_digest
@@ -28,7 +29,8 @@ class Change(Struct, frozen=True):
     def emits(self, context: Context, approval: Approval | None = None) -> list[Emit]:
         """None if it is so already. Refuses if its key is taken, or if it supersedes what it cannot."""
         if self.text is None:
-            return [Emit(events.MemoryForgotten(self.id, self.scope, self.revision, approval))]
+            forgotten = Emit(events.MemoryForgotten(self.id, self.scope, self.revision, approval))
+            return [forgotten, *reprieves(context, self.id, approval)]
         old = context.state.texts[self.id] if self.head else None
         superseded = [emit for id in self.text.supersedes for emit in self._supersede(context, id, old, approval)]
         if self.head and (self.type, self.text) == (self.head.type, old) and not superseded:
@@ -50,9 +52,19 @@ class Change(Struct, frozen=True):
                 return []
         elif target is None or target.scope != self.scope or not target.is_held:
             raise NotFound("`supersedes` names no memory of this scope. Take the id from a recall of the same scope.")
-        elif target.state == "superseded":
+        elif target.state == "superseded" and not _is_pending(context, target):
             raise Conflict(f"Memory {id} is already superseded by {target.superseded_by}. Supersede that one.")
-        return [Emit(events.MemorySuperseded(id, self.scope, target.revision, self.id, self.text.valid_from, approval))]
+        # What was waiting for the target to start cannot outlast the target either.
+        until, ended, emits = self.text.valid_from, [target], []
+        for each in ended:
+            emits.append(Emit(events.MemorySuperseded(each.id, self.scope, each.revision, self.id, until, approval)))
+            waiting = _waiting_for(context, each.id)
+            ended += [
+                head
+                for head in waiting
+                if head not in ended and head.superseded_at and head.superseded_at > (until or context.now)
+            ]
+        return emits
 
     def decide(self, context: Context) -> Decision:
         """Make the change or, for a caller who may only propose, ask for it."""
@@ -64,6 +76,29 @@ class Change(Struct, frozen=True):
         if waiting := context.state.open_request(request_digest(context.actor, made, self.text)):
             return Decision(Outcome("proposed", proposal=waiting.id), [])
         return Decision(Outcome("proposed", proposal=made.subject), [Emit(made, self.text)])
+
+
+def reprieves(context: Context, id: UUID, approval: Approval | None = None) -> list[Emit]:
+    """When a memory goes before it has started, those that it was to supersede go on standing."""
+    emits = []
+    for head in _waiting_for(context, id):
+        text = context.state.texts[head.id]
+        assert text is not None
+        if text.key and (holder := context.state.match(head.scope, text)) and holder.id != id:
+            text = replace(text, key=None)
+        emits.append(Emit(events.MemoryRestored(head.id, head.scope, head.revision + 1, head.type, approval), text))
+    return emits
+
+
+def _is_pending(context: Context, head: MemoryHead) -> bool:
+    at = head.superseded_at
+    return head.state == "superseded" and at is not None and at > max(context.now, head.updated_at)
+
+
+def _waiting_for(context: Context, id: UUID) -> list[MemoryHead]:
+    text = context.state.texts[id]
+    heads = (context.state.memory(each) for each in (text.supersedes if text else ()))
+    return [head for head in heads if head and head.superseded_by == id and _is_pending(context, head)]
 
 
 def require_free_key(context: Context, scope: UUID, text: MemoryText, *except_for: UUID) -> None:

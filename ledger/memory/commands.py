@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ledger import events, fields
 from ledger.decision import Command, Context, Decision, Emit, Outcome, decided
 from ledger.events import MemoryText, Reason
-from ledger.memory.changes import Change, require_free_key
+from ledger.memory.changes import Change, reprieves, require_free_key
 from ledger.memory.heads import MemoryHead
 from ledger.memory.placement import require_writable
 from ledger.refusals import Conflict, Invalid, NotFound, Outdated
@@ -82,7 +82,7 @@ class Erase(Command, frozen=True):
         proposals = [proposal for proposal in context.state.proposals_on(head) if proposal.state != "erased"]
         emits = [Emit(events.ProposalErased(proposal.id, head.scope)) for proposal in proposals]
         erased = events.MemoryErased(head.id, head.scope, head.revision)
-        return decided(head.id, [Emit(erased, Reason(self.reason)), *emits])
+        return decided(head.id, [Emit(erased, Reason(self.reason)), *reprieves(context, head.id), *emits])
 
 
 def held(context: Context, id: str) -> MemoryHead | None:

@@ -103,8 +103,9 @@ class Remember(Command, frozen=True):
         if not (self.content or old.content):
             raise Invalid("`content` is missing, and no memory has that key yet. Give the fact to remember.")
         # Saving a fact that has expired says that it holds again. Keeping the old end would hide it at once.
-        if self.content and not self.id and old.valid_until and old.valid_until <= context.now:
-            old = replace(old, valid_until=None)
+        undated = self.content and not self.id and self.valid_until is None
+        if undated and old.valid_until and old.valid_until <= context.now:
+            old = replace(old, valid_from=old.valid_from and context.now, valid_until=None)
         start, end = (
             _time("valid_from", self.valid_from, old.valid_from),
             _time("valid_until", self.valid_until, old.valid_until),

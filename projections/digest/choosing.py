@@ -7,12 +7,12 @@ from projections.digest.projection import FRAME_TOKENS
 from projections.memory.pool import Pool, Scores
 from projections.memory.shelf import TYPE_CODES
 
-Slots = NDArray[np.intp]
+Order = NDArray[np.intp]
 
 _CONSTRAINT = TYPE_CODES["constraint"]
 
 
-def offered(pool: Pool, wanted: NDArray[np.bool_], relevance: Scores | None) -> Slots:
+def offered(pool: Pool, wanted: NDArray[np.bool_], relevance: Scores | None) -> Order:
     """What bears on the task, best first. Then the rest: the nearest scope first, and in it the newest."""
     shelves = zip(pool.starts, pool.starts[1:], strict=False)
     slots = np.concatenate(
@@ -24,7 +24,7 @@ def offered(pool: Pool, wanted: NDArray[np.bool_], relevance: Scores | None) -> 
     return np.concatenate([slots[bearing][np.argsort(-relevance[slots[bearing]], kind="stable")], slots[~bearing]])
 
 
-def fill(pool: Pool, slots: Slots, extra_tokens: int, left_tokens: int) -> list[int]:
+def fill(pool: Pool, slots: Order, extra_tokens: int, left_tokens: int) -> list[int]:
     """Constraints first. Then the type that has had the fewest tokens goes next, so that each gets a fair share."""
     types, tokens = pool.slots["type"][slots], pool.slots["tokens"]
     queues = {code: slots[types == code] for code in np.flatnonzero(np.bincount(types)).tolist()}

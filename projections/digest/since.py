@@ -30,8 +30,10 @@ class _Mark(Struct, array_like=True):
 
 
 class Delta(NamedTuple):
+    """What the earlier digest lacked, and what in it no longer stands. A revised memory is in both."""
+
     fresh: Mask
-    withdrawn: list[UUID]
+    outdated: list[UUID]
 
 
 class Marks:
@@ -57,8 +59,8 @@ class Marks:
         started, ended = (
             slots["standing"] & (mark.boundary < slots[edge]) & (slots[edge] <= self._now) for edge in _EDGES
         )
-        gone = np.flatnonzero((changed | ended) & ~wanted & (slots["created"] <= seen))
-        return Delta(wanted & (changed | started), [UUID(bytes=id) for id in pool.ids(gone)])
+        outdated = np.flatnonzero((changed | (ended & ~wanted)) & (slots["created"] <= seen))
+        return Delta(wanted & (changed | started), [UUID(bytes=id) for id in pool.ids(outdated)])
 
     def _read(self, since: str) -> _Mark:
         with suppress(Invalid):

@@ -1,5 +1,6 @@
 """Running the models. Each call blocks for milliseconds, so it belongs on a thread."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -44,8 +45,8 @@ class _Encoder:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(2, os.cpu_count() or 1)
-        # Threads that spin, or an arena that never shrinks, would take from the server and from Postgres.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Threads that spin between calls, or an arena that never shrinks, would take from the server and from Postgres.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4
         self.files = files
@@ -78,8 +79,14 @@ class Embedder(_Encoder):
     def embed(self, text: str) -> Vector:
         states = self._run(text)
         pooled = states[0] if self.files.pools_first_token else states.mean(axis=0)
-        vector: Vector = np.rint(pooled * (127 / np.abs(pooled).max())).astype(np.int8)
+        vector: Vector = (
+            np.rint(pooled * (_length(len(pooled)) / np.linalg.norm(pooled))).clip(-127, 127).astype(np.int8)
+        )
         return vector
+
+    def vector_of(self, content: str) -> bytes:
+        """As it is stored. For a memory that the model cannot read it is all zeros, which is close to nothing."""
+        return self.embed(content).tobytes() if self.can_read(content) else bytes(self.dimensions)
 
     def can_read(self, text: str) -> bool:
         """Texts that are mostly outside a model's vocabulary, such as emoji, all look alike to it."""
@@ -100,5 +107,11 @@ class Reranker(_Encoder):
         return [self._run(query, text).item() for text in texts]
 
 
+def _length(dimensions: int) -> float:
+    """Every vector is this long, so that a dot product gives a cosine. A byte then spans five times a typical part."""
+    return 127 * math.sqrt(dimensions) / 5
+
+
 def cosines(query: Vector, vectors: Vector) -> NDArray[np.float64]:
-    return 1 - np.asarray(simsimd.cdist(query[np.newaxis], vectors, "cosine", dtype="int8"), np.float64).ravel()
+    dots = np.asarray(simsimd.cdist(query[np.newaxis], vectors, "dot", dtype="int8"), np.float64).ravel()
+    return dots / _length(len(query)) ** 2

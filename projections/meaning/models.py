@@ -13,6 +13,7 @@ import structlog
 
 from ledger import limits
 from ledger.refusals import Unavailable
+from projections import heap
 from projections.meaning import files
 from projections.meaning.encoders import Embedder, Reranker
 from projections.meaning.files import ModelError, NotDownloaded
@@ -36,13 +37,15 @@ class Model(Generic[Encoder]):
         self._attempt: Future[None] | None = None
         self._retry_at = 0.0
         self._threads = ThreadPoolExecutor(os.cpu_count() or 1, kind.__name__)
-        self._waiting = 0
+        self.waiting = 0
 
     def load(self, *, download: bool) -> Encoder | None:
         """Blocks until the model is ready or has failed."""
         if self.name and not self.ready:
             try:
-                self.ready = self._kind(files.find(self.name, download=download))
+                found = files.find(self.name, download=download)
+                heap.trim()
+                self.ready = self._kind(found)
             except ModelError as error:
                 self.problem = str(error)
                 if download or not isinstance(error, NotDownloaded):
@@ -72,15 +75,15 @@ class Model(Generic[Encoder]):
 
     def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """On this model's own threads, so that neither model's queue holds up the other's."""
-        if self._waiting >= limits.MODEL_QUEUE_MAX:
+        if self.waiting >= limits.MODEL_QUEUE_MAX:
             raise Unavailable(f"Too many searches are waiting. Retry in {limits.RETRY_AFTER_SECONDS} s.")
         future = asyncio.get_running_loop().run_in_executor(self._threads, work)
-        self._waiting += 1
+        self.waiting += 1
         future.add_done_callback(self._finished)
         return future
 
     def _finished(self, future: object) -> None:
-        self._waiting -= 1
+        self.waiting -= 1
 
 
 class Models:

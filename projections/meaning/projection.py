@@ -14,11 +14,13 @@ _SAME_COSINE = 0.98
 
 
 def runner(database: Database, embedder: Embedder) -> Runner:
-    derive = for_each_revision(lambda text: (embedder.embed(text.content).tobytes(),))
+    derive = for_each_revision(lambda text: (embedder.vector_of(text.content),))
     return Runner(database, [Projection(NAME, embedder.files.fingerprint, derive, _agree, slow=True)], BATCH_EVENTS)
 
 
 def _agree(ours: Row, theirs: Row) -> bool:
     """Processors round differently, so a vector made on another machine is only nearly the same."""
     one, other = (np.frombuffer(row[-1], np.int8) for row in (ours, theirs))
+    if ours == theirs:
+        return True
     return ours[:-1] == theirs[:-1] and len(one) == len(other) and cosines(one, other[np.newaxis])[0] > _SAME_COSINE

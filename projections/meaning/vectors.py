@@ -59,4 +59,4 @@ async def fill(
 
 
 def _embed(embedder: Embedder, contents: list[str]) -> list[bytes]:
-    return [embedder.embed(content).tobytes() for content in contents]
+    return [embedder.vector_of(content) for content in contents]

@@ -1,16 +1,18 @@
 """The memory calls, as MCP and REST both make them. An app's call leaves a receipt before its answer leaves."""
 
 from collections.abc import Awaitable
-from contextlib import suppress
+from datetime import datetime
 from typing import Literal, TypeVar
 from uuid import UUID
 
+import structlog
 from msgspec import Struct
 
 from ledger.access.caller import Caller
 from ledger.book import Visit
-from ledger.events import WritePolicy
+from ledger.events import MemoryText, WritePolicy
 from ledger.memory.commands import Forget
+from ledger.memory.heads import MemoryHead
 from ledger.memory.placement import DefaultStatus, accepts_writes, placement
 from ledger.memory.remember import Remember
 from ledger.refusals import Refusal, Unavailable
@@ -25,6 +27,8 @@ from projections.recall.ranking import Search
 from projections.recall.similar import Similar
 
 Body = TypeVar("Body")
+
+logger = structlog.get_logger()
 
 
 class Prompt(Struct):
@@ -44,7 +48,7 @@ class Waiting(Struct):
     note: str = "Nothing has changed yet. A lead of the scope must approve this first."
 
 
-class Remembered(Struct):
+class Remembered(Struct, omit_defaults=True):
     status: Literal["stored", "unchanged", "proposed", "needs_scope"]
     memory: Memory | None
     upserted: bool
@@ -52,6 +56,7 @@ class Remembered(Struct):
     proposal: Waiting | None
     policy: Policy
     similar: list[Memory]
+    notice: str | None = None
 
 
 class Forgotten(Struct, omit_defaults=True):
@@ -109,14 +114,7 @@ async def _remember(
 ) -> Answer[Remembered]:
     outcome, caller, head, text = await visit.submit(command, idempotency_key)
     assert outcome.status != "missing"
-    alike: list[Found] = []
-    # The save has gone through, and a hint is not worth failing it for.
-    with suppress(Unavailable):
-        if head and text:
-            found = await similar.to(visit, head, text)
-            # The save itself showed that the caller could read the scope as far as its own event.
-            await visit.confirm(each.head for each in found if each.head.position > head.position)
-            alike = found
+    alike = await _alike(visit, similar, head, text) if head and text else []
     place = placement(caller)
     default = place.default.slug if place.default else None
     reply = Remembered(
@@ -127,8 +125,34 @@ async def _remember(
         proposal=Waiting(outcome.proposal) if outcome.proposal else None,
         policy=Policy(caller.directory.settings.write_policy, place.effective, default, place.default_status),
         similar=[memory_view(caller, each, brief=True) for each in alike],
+        notice=_timing(text, caller.now),
     )
     return Answer(reply, [head, *(each.head for each in alike)] if head else [])
+
+
+async def _alike(visit: Visit, similar: Similar, head: MemoryHead, text: MemoryText) -> list[Found]:
+    try:
+        found = await similar.to(visit, head, text)
+        # The save itself showed that the caller could read the scope as far as its own event.
+        await visit.confirm(each.head for each in found if each.head.position > head.position)
+    except Exception:
+        # The save has gone through, and a hint is not worth failing it for.
+        logger.exception("similar memories were left out")
+        return []
+    return found
+
+
+def _timing(text: MemoryText | None, now: datetime) -> str | None:
+    if text and text.valid_from and text.valid_from > now:
+        return (
+            "Recall leaves this out until its `valid_from`. To keep today's fact until then, "
+            "save the future one as a new memory with `supersedes`."
+        )
+    return (
+        "Recall leaves this out, since its `valid_until` has passed."
+        if text and text.valid_until and text.valid_until <= now
+        else None
+    )
 
 
 def _prompt(caller: Caller) -> Prompt:

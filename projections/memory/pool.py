@@ -1,4 +1,4 @@
-"""The shelves that one call searches, as one run of slots. Later changes to those shelves do not reach it."""
+"""The shelves that one call searches, as one run of slots. Later changes to those shelves do not move them."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,10 @@ class Pool:
     def __init__(self, shelves: list[Shelf]) -> None:
         self.scopes = [shelf.scope for shelf in shelves]
         self.stale = any(shelf.stale for shelf in shelves)
-        self.slots = np.frombuffer(b"".join([shelf.slots.view(np.uint8).data for shelf in shelves]), SLOT)
+        # A shelf changes only its flags in place. Masks are made from those at once, so one shelf needs no copy.
+        rooms = [shelf.slots.view(np.uint8).data for shelf in shelves]
+        self.slots = shelves[0].slots if len(shelves) == 1 else np.frombuffer(b"".join(rooms), SLOT)
+        self.embedded: Mask = self.slots["embedded"].copy()
         self.starts = np.cumsum([0, *(len(shelf.slots) for shelf in shelves)]).tolist()
         self._postings = [shelf.postings for shelf in shelves]
         self._vectors = [shelf.vectors[: len(shelf.slots)] for shelf in shelves]

@@ -30,11 +30,12 @@ SLOT = np.dtype(
         ("latest", "?"),  # no later slot stands for the same memory
         ("held", "?"),  # latest, and neither forgotten nor erased
         ("standing", "?"),  # held, and not superseded with effect from the past
-        ("live", "?"),  # held, and not superseded
         ("embedded", "?"),
     ],
     align=True,
 )
+Slots = NDArray[np.void]
+
 _EMPTY_SHELF_BYTES = 2_048
 _NO_POSITIONS = np.empty(0, np.int64)
 
@@ -70,7 +71,6 @@ class Item(NamedTuple):
             True,
             held,
             standing,
-            self.state == "live",
             False,
         )
 
@@ -115,7 +115,7 @@ class Shelf:
         if not (created and len(self.slots)):
             return
         dying = np.flatnonzero(np.isin(self.slots["created"], created) & self.slots["latest"])
-        for flag in ("latest", "held", "standing", "live"):
+        for flag in ("latest", "held", "standing"):
             self.slots[flag][dying] = False
         self._replaced += len(dying)
         self._unembedded = None

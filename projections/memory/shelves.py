@@ -72,6 +72,10 @@ class Shelves:
             elif self._holds(shelf):
                 await self._sync(account, shelf, account.mirror.scope_positions[shelf.scope])
 
+    def clear(self) -> None:
+        self._kept.clear()
+        self._size_bytes = 0
+
     def weigh(self, shelf: Shelf) -> None:
         """To be called when a shelf has grown. The least recently opened make room."""
         if self._holds(shelf):

@@ -4,7 +4,7 @@
 _FILLER = """a an the this that these those i me my we us our you your he him his she her it its they them their
 am is are was were be been being do does did doing have has had having can could will would shall should
 what which who whom whose when where why how of in on at to for from by with about as into
-and or but if so than then there any some"""
+and or but if so than then there any some e.g i.e"""
 
 # A question says "did we choose" where the fact says "we chose". Forms that are common words in their own right,
 # such as left, bit and saw, are not here.

@@ -14,11 +14,11 @@ from ledger.memory.heads import MemoryHead
 from ledger.refusals import Invalid
 from projections.memory import past, reading
 from projections.memory.pool import Mask, Pool
-from projections.memory.shelf import TYPE_CODES
+from projections.memory.shelf import TYPE_CODES, Slots
 from projections.memory.views import Answer, Found, Memory, how_many_fit, memory_view
 from projections.paging import read_cursor, write_cursor
 from projections.recall import thorough
-from projections.recall.ranking import KEYWORD_ONLY, Search
+from projections.recall.ranking import KEYWORD_ONLY, Question, Ranking, Search, rank
 from projections.recall.terms import tag_hash
 from projections.times import NEVER, micros
 
@@ -92,52 +92,63 @@ class _Call:
         return self._answer(found, [memory_view(self.visit, each) for each in found])
 
     async def page(self) -> Answer[Recalled]:
-        pool, known = await self._known()
-        mark, names = self.mark, pool.slots["created"]
-        ranked = await self._ranked(pool, known, mark.passed + len(mark.shown) + self.limit + 1)
-        ranked = [slot for slot in ranked if not mark.shown or names[slot] % 2**32 not in mark.shown][mark.passed :]
-        ids = pool.ids(ranked[: self.limit])
+        mark = self.mark
+        ranked = await self._ranked(mark.passed + len(mark.shown) + self.limit + 1)
+        if mark.shown:
+            ranked = ranked[~np.isin(ranked["created"] % 2**32, mark.shown)][mark.passed :]
+        ids = ranked["id"][: self.limit].tolist()
         found = await reading.by_ids(self.visit, self.scopes, ids, self.earlier)
         memories = [memory_view(self.visit, each) for each in found]
         count = how_many_fit(self.visit, [len(records.encode(memory)) for memory in memories], self.limit)
-        passed = ids.index(memories[count].id.bytes) if count < len(memories) else self.limit
-        if passed < len(ranked):
-            shown = pool.slots[ranked[:passed]]
+        shown = ranked[: ids.index(memories[count].id.bytes) if count < len(memories) else self.limit]
+        if len(shown) < len(ranked):
             after = mark.after((shown["created"] % 2**32).tolist()) if self.query else _Mark(int(shown["updated"][-1]))
             self.reply.cursor = write_cursor(after)
         return self._answer(found[:count], memories[:count])
 
-    async def _known(self) -> tuple[Pool, Mask]:
+    async def _ranked(self, count: int) -> Slots:
+        reply, search = self.reply, self.search
+        if not self.query:
+            pool, _, wanted = await self._candidates(None)
+            reply.mode, reply.stale = "newest", pool.stale
+            return pool.slots[
+                pool.best((wanted & (pool.slots["updated"] < self.mark.before)).astype(np.float64), count)
+            ]
+
+        question = await search.ask(self.query, by_meaning=not self.as_of)
+        reply.mode = "hybrid" if question.embedder else "keyword"
+        reply.notice = None if question.embedder or self.as_of else KEYWORD_ONLY
+        slots, ranking = await self._best(question, max(count, thorough.CANDIDATES * self.request.thorough))
+        reply.stale = ranking.stale
+        if self.request.thorough:
+            if reranker := await search.models.reranker.fetch(thorough.LOAD_WAIT_MAX_SECONDS):
+                reply.mode = "thorough"
+                return await thorough.rerank(
+                    self.visit, self.scopes, search.models.reranker, reranker, slots, ranking, self.query
+                )
+            reply.notice = f"{reply.notice or ''} {thorough.UNAVAILABLE}".strip()
+        return slots
+
+    async def _best(self, question: Question, count: int) -> tuple[Slots, Ranking]:
+        """Only these few outlive the pool, which may be large."""
+        pool, known, wanted = await self._candidates(question)
+        scores, exact, stale = await rank(self.visit, pool, known, wanted, question)
+        best = pool.best(scores, count)
+        return pool.slots[best], Ranking(scores[best], exact[best], stale)
+
+    async def _candidates(self, question: Question | None) -> tuple[Pool, Mask, Mask]:
+        """The slots that hold at the time asked about, and those of them that pass the filters."""
         if self.as_of:
             pool, known, self.earlier = await past.as_of(self.visit, self.search.shelves, self.scopes[0], self.as_of)
-            return pool, known & self._valid(pool, self.as_of)
-        pool = await self.search.pool(self.visit, self.scopes, with_vectors=bool(self.query))
-        return pool, self._valid(pool, self.visit.now)
+            known &= self._valid(pool, self.as_of)
+        else:
+            pool = await self.search.pool(self.visit, self.scopes, question)
+            known = self._valid(pool, self.visit.now)
+        wanted = known if self.type is None else known & (pool.slots["type"] == self.type)
+        return pool, known, pool.count(self.tags, wanted) == len(self.tags) if self.tags else wanted
 
     def _valid(self, pool: Pool, now: datetime) -> Mask:
         return pool.valid_at(micros(self.valid_at)) if self.valid_at else pool.current(micros(now))
-
-    async def _ranked(self, pool: Pool, known: Mask, count: int) -> list[int]:
-        wanted = known if self.type is None else known & (pool.slots["type"] == self.type)
-        if self.tags:
-            wanted = pool.count(self.tags, wanted) == len(self.tags)
-        reply, models = self.reply, self.search.models
-        if not self.query:
-            reply.mode, reply.stale = "newest", pool.stale
-            return pool.best((wanted & (pool.slots["updated"] < self.mark.before)).astype(np.float64), count)
-
-        ranking = await self.search.rank(self.visit, pool, known, wanted, self.query, by_meaning=not self.as_of)
-        reply.mode, reply.stale = "hybrid" if ranking.by_meaning else "keyword", ranking.stale
-        if not (ranking.by_meaning or self.as_of):
-            reply.notice = KEYWORD_ONLY
-        if not self.request.thorough:
-            return pool.best(ranking.scores, count)
-        ranked = pool.best(ranking.scores, max(count, thorough.CANDIDATES))
-        if (reranked := await thorough.rerank(self.visit, models.reranker, pool, ranking, ranked, self.query)) is None:
-            reply.notice = f"{reply.notice or ''} {thorough.UNAVAILABLE}".strip()
-            return ranked[:count]
-        reply.mode = "thorough"
-        return reranked[:count]
 
     def _answer(self, found: list[Found], memories: list[Memory]) -> Answer[Recalled]:
         self.reply.memories, self.reply.count = memories, len(memories)

@@ -1,6 +1,8 @@
 """How well each memory answers a query: by keyword, by meaning, and by both."""
 
 import math
+from collections.abc import Awaitable
+from functools import partial
 from typing import NamedTuple
 from uuid import UUID
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from ledger.book import Visit
 from projections.meaning import vectors
-from projections.meaning.encoders import Embedder
+from projections.meaning.encoders import Embedder, Vector
 from projections.meaning.models import Models
 from projections.memory.pool import Mask, Pool, Scores
 from projections.memory.shelves import Shelves
@@ -17,10 +19,18 @@ from projections.recall.terms import Query
 
 # With fewer matches than this, parts of words fill in.
 ENOUGH = 10
-# In standard deviations above unrelated text. Nothing less close is given for its meaning alone.
+# In standard deviations above unrelated text. Anything less close is no evidence.
 CLOSE = 3.0
 
 KEYWORD_ONLY = "Searched by keyword only, because no model is loaded. `daybook doctor` says why."
+
+
+class Question(NamedTuple):
+    """It has no embedder without a model, and no vector if the model cannot read it."""
+
+    text: str
+    embedder: Embedder | None
+    vector: Awaitable[Vector] | None
 
 
 class Ranking(NamedTuple):
@@ -28,7 +38,6 @@ class Ranking(NamedTuple):
 
     scores: Scores
     exact: Scores
-    by_meaning: bool
     stale: bool
 
 
@@ -38,44 +47,49 @@ class Search:
     def __init__(self, shelves: Shelves, models: Models, embed_tail_max: int = vectors.TAIL_MAX) -> None:
         self.shelves, self.models, self._embed_tail_max = shelves, models, embed_tail_max
 
-    async def pool(self, visit: Visit, scopes: list[UUID], *, with_vectors: bool = False) -> Pool:
-        opened, model = await self.shelves.open(visit.account, scopes), self.models.embedder
-        if with_vectors and model.ready:
-            for shelf in await vectors.fill(visit, opened, model, model.ready, self._embed_tail_max):
+    async def ask(self, text: str, *, by_meaning: bool = True) -> Question:
+        """The model works on its thread while keywords are scored. A call that must queue for it waits here, though,
+        before it has a pool to hold in memory.
+        """
+        model = self.models.embedder
+        if not (by_meaning and (embedder := model.ready) and embedder.can_read(text)):
+            return Question(text, model.ready if by_meaning else None, None)
+        vector = model.run(partial(embedder.embed, text))
+        if model.waiting > 1:
+            await vector
+        return Question(text, embedder, vector)
+
+    async def pool(self, visit: Visit, scopes: list[UUID], question: Question | None = None) -> Pool:
+        opened = await self.shelves.open(visit.account, scopes)
+        if question and question.embedder:
+            for shelf in await vectors.fill(
+                visit, opened, self.models.embedder, question.embedder, self._embed_tail_max
+            ):
                 self.shelves.weigh(shelf)
         return Pool(opened)
 
-    async def rank(
-        self, visit: Visit, pool: Pool, known: Mask, wanted: Mask, text: str, *, by_meaning: bool
-    ) -> Ranking:
-        """Statistics come from the `known` slots, and results from those of them that are `wanted`."""
-        model, query = self.models.embedder, Query.of(text)
-        embedder = model.ready if by_meaning else None
-        # The model runs on its thread while the keywords are scored here.
-        pending = model.run(lambda: _closeness(pool, embedder, text)) if embedder and wanted.any() else None
-        hits = pool.find(query.terms, known)
-        keyword = bm25.scores(pool, known, hits) * wanted
-        keyword /= keyword.max(initial=0) or 1
-        sure = wanted & (2 * np.bincount(hits.slots, minlength=len(pool)) >= max(1, len(query.terms)))
-        exact = pool.count(query.identifiers, wanted) + (len(query.identifiers) + 1.0) * pool.count(query.keys, wanted)
 
-        stale = pool.stale
-        if np.count_nonzero(keyword) < ENOUGH and wanted.any() and (parts := substrings.parts_of(text)):
-            inside, late = await substrings.holding(visit, pool, wanted, parts)
-            # One that holds every part outranks those that hold only some of the terms, and no others.
-            keyword[inside & ~sure] = (keyword[sure].min() / 2) if sure.any() else 1
-            sure, stale = sure | inside, stale or late
+async def rank(visit: Visit, pool: Pool, known: Mask, wanted: Mask, question: Question) -> Ranking:
+    """Statistics come from the `known` slots, and results from those of them that are `wanted`."""
+    text, embedder, vector = question
+    query = Query.of(text)
+    hits = pool.find(query.terms, known)
+    keyword = bm25.scores(pool, known, hits) * wanted
+    keyword /= keyword.max(initial=0) or 1
+    sure = wanted & (bm25.coverage(pool, known, hits, len(query.terms)) >= 0.5)
+    exact = pool.count(query.identifiers, wanted) + (len(query.identifiers) + 1.0) * pool.count(query.keys, wanted)
 
-        closeness = await pending if pending else None
-        if closeness is None:
-            return Ranking(keyword + exact, exact, embedder is not None, stale)
-        embedded = pool.slots["embedded"]
-        fused = _fused(keyword, closeness, wanted, embedded, sure | (exact > 0))
-        return Ranking(fused + exact, exact, True, stale or bool((wanted & ~embedded).any()))
+    stale = pool.stale
+    if np.count_nonzero(keyword) < ENOUGH and wanted.any() and (parts := substrings.parts_of(text)):
+        inside, late = await substrings.holding(visit, pool, wanted, parts)
+        # One that holds every part outranks those that hold only some of the terms, and no others.
+        keyword[inside & ~sure] = (keyword[sure].min() / 2) if sure.any() else 1
+        sure, stale = sure | inside, stale or late
 
-
-def _closeness(pool: Pool, embedder: Embedder, text: str) -> Scores | None:
-    return pool.closeness(embedder, embedder.embed(text)) if embedder.can_read(text) else None
+    if embedder is None or vector is None:
+        return Ranking(keyword + exact, exact, stale)
+    fused = _fused(keyword, pool.closeness(embedder, await vector), wanted, pool.embedded, sure | (exact > 0))
+    return Ranking(fused + exact, exact, stale or bool((wanted & ~pool.embedded).any()))
 
 
 def _fused(keyword: Scores, closeness: Scores, wanted: Mask, embedded: Mask, sure: Mask) -> Scores:
@@ -85,11 +99,12 @@ def _fused(keyword: Scores, closeness: Scores, wanted: Mask, embedded: Mask, sur
         return keyword
     values = closeness[measured]
     least, most = values.min(), values.max()
-    close = measured & (closeness >= CLOSE)
     # The closest of n unrelated memories lies about sqrt(2 ln n) deviations out, by chance alone.
-    beyond_chance = most >= max(CLOSE, math.sqrt(2 * math.log(len(values))) + 1)
-    if not (beyond_chance or sure.any() or (matched & (close | ~embedded)).any()):
+    close = measured & (closeness >= max(CLOSE, math.sqrt(2 * math.log(len(values))) + 1))
+    if not (close.any() or sure.any() or (matched & ((closeness >= CLOSE) | ~embedded)).any()):
         return np.zeros(len(keyword))
+    slots, fused = np.flatnonzero(matched | close), np.zeros(len(keyword))
+    meaning = (closeness[slots] - least) / (most - least) if most > least else 1
     # A memory that is not embedded yet is ranked by its keywords alone, and loses nothing by it.
-    meaning = np.where(embedded, (closeness - least) / (most - least) if most > least else 1, keyword)
-    return np.where(matched | close, (keyword + meaning) / 2, 0)
+    fused[slots] = (keyword[slots] + np.where(embedded[slots], meaning, keyword[slots])) / 2
+    return fused

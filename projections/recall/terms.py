@@ -15,12 +15,16 @@ _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}\ufe0f]]"
 # A word; or words joined as in code, such as src/app.py, with the tail of C++, C# or 100%.
 _PIECE = regex.compile(
     rf"(?P<unspaced>[{_UNSPACED}]+)|(?P<emoji>\p{{Extended_Pictographic}}|\p{{Regional_Indicator}}{{2}})"
-    rf"|{_LETTER}+(?:[-_./:@\\']{{1,3}}{_LETTER}+)*(?:\+\+|[#%])?",
+    rf"|(?:(?<![\w-])--)?{_LETTER}+(?:[-_./:@\\']{{1,3}}{_LETTER}+)*(?:\+\+|[#%])?",
     regex.V1,
 )
 _WORD = regex.compile(rf"{_LETTER}+", regex.V1)
 _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1)
 _MARK_PILE = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
+_JOINT = regex.compile(r"[/:@]")
+_PREFIX = regex.compile(r"^(?:--|v(?=\d))")
+# on-call, don't and e.g. are joined as identifiers are, and are only words.
+_PROSE = regex.compile(r"\p{L}+(?:[-']\p{L}+)+|\p{L}(?:\.\p{L})+")
 _CLITIC = regex.compile(r"'(?:s|re|ve|ll|d|m)$", regex.IGNORECASE)
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("øłđı", "oldi")
 _CACHED_MAX_CHARACTERS = 40
@@ -44,7 +48,11 @@ class Query(NamedTuple):
         """Each term once, leaving out filler unless there is nothing else."""
         found = terms(text)
         telling = {term.hash for term in found if not term.filler} or {term.hash for term in found}
-        return cls(sorted(telling), sorted({term.hash for term in found if term.identifier}), key_hashes(text))
+        identifiers = {term.hash for term in found if term.identifier}
+        if not identifiers and len(found) > 1 and _PROSE.fullmatch(text):
+            # When it is the whole query, auth-proxy is a name.
+            identifiers = {found[0].hash}
+        return cls(sorted(telling), sorted(identifiers), key_hashes(text))
 
 
 def term_hash(text: str) -> int:
@@ -96,16 +104,23 @@ def _chunk_terms(chunk: str) -> tuple[Term, ...]:
 
 def _word_terms(text: str) -> list[Term]:
     """Each part, and each whole too, so that `auth-proxy` finds itself before it finds `proxy auth`."""
+    if "." in text and text.lower() in FILLER:
+        return [Term(term_hash(text.lower()), filler=True)]
     wholes = [] if _WORD.fullmatch(text) else [text]
-    if "/" in text:
-        wholes += [segment for segment in text.split("/") if segment and not _WORD.fullmatch(segment)]
+    if wholes:
+        bare = [_PREFIX.sub("", segment) for segment in _JOINT.split(text)]
+        wholes += [
+            each
+            for each in dict.fromkeys([*_JOINT.split(text), *bare])
+            if each and each != text and not _WORD.fullmatch(each)
+        ]
     words = []
     for word in _WORD.findall(text):
         humps = _HUMP.split(word)
         wholes += [word] if len(humps) > 1 else []
         words += humps
-    # A whole is not stemmed, since getUser is not getUsers. An apostrophe makes no identifier.
-    found = [Term(term_hash(fold(whole)), identifier="'" not in whole) for whole in wholes]
+    # A whole is not stemmed, since getUser is not getUsers.
+    found = [Term(term_hash(fold(whole)), identifier=not _PROSE.fullmatch(whole)) for whole in wholes]
     for word in words:
         folded, acronym = fold(word), word.isupper() and len(word) > 1
         found.append(

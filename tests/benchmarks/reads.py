@@ -1,11 +1,12 @@
 """Recall and context through MCP, REST and the command line, and the quality of recall."""
 
 import asyncio
-import os
 import subprocess
 import sys
 from datetime import UTC, datetime
-from random import choice
+from random import choice, sample
+
+import numpy as np
 
 from ledger.store.database import connect
 from tests.benchmarks.rig import beside, p50_ms, report
@@ -65,6 +66,11 @@ async def _latencies(rig, client, size):
         lambda: share_out(rig.corpus.questions(600), search), lambda: share_out(rig.corpus.questions(600), nothing)
     )
     report(f"`memory_recall`, 16 callers, {size:,} memories", ours, "/s", empty)
+    if large and model and rig.options.locomo:
+        # Made-up words take the model nearly twice as many tokens as English does.
+        real = [each["query"] for each in locomo.read(rig.options.locomo, "fact_queries")]
+        ours, empty = await beside(lambda: p50_ms(sample(real, 200), search), latency(nothing))
+        report(f"`memory_recall` p50, {size:,} memories, LoCoMo's questions", ours, "ms", empty)
     if large and model and rig.options.peer:
         await _beside_the_peer(rig, search)
     if large and not model:
@@ -103,6 +109,7 @@ async def scale(rig):
 
 
 async def _fill_in_random_vectors(rig):
+    dice = np.random.default_rng(0)
     async with connect(rig.cluster.url) as connection, connection.transaction():
         await connection.execute("set local search_path = daybook")
         for generation in await connection.fetch("select * from generations where projection = 'meaning' for update"):
@@ -110,7 +117,9 @@ async def _fill_in_random_vectors(rig):
             rows = await connection.fetch(
                 "select position, scope from events where account = $1 and position > $2 and stream = 'memory'", *where
             )
-            vectors = [(where[0], generation["id"], *row, os.urandom(384)) for row in rows]
+            vectors = [
+                (where[0], generation["id"], *row, dice.integers(-44, 45, 384, np.int8).tobytes()) for row in rows
+            ]
             await connection.copy_records_to_table("meaning_rows", records=vectors)
             await connection.execute(
                 "update generations set position = (select position from accounts where id = account) where id = $1",

@@ -118,3 +118,13 @@ def test_since_from_another_view_gives_the_whole_digest_and_says_so(team):
     assert (contents(whole), "withdrawn" in whole, "whole digest" in whole["notice"]) == (["A fact"], False, True)
     with pytest.raises(Refused, match="`since` takes"):
         load(team.ana_app, since="yesterday")
+
+
+def test_a_revision_that_does_not_fit_is_withdrawn_so_that_its_old_text_is_not_kept(team):
+    ids = {team.ana.save(f"Limit {n} is 10", "wiki", type="constraint")["id"] for n in range(3)}
+    since = load(team.ana_app, budget=500)["since"]
+    for id in ids:
+        team.ana.post("/memories", id=id, content=f"Limit {id} is now 99" + ", really" * 50)
+    delta = load(team.ana_app, budget=500, since=since)
+    assert (delta["total"], len(delta["withdrawn"])) == (1, 2)
+    assert {delta["byType"]["constraint"][0]["id"], *delta["withdrawn"]} == ids

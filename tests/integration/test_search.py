@@ -17,7 +17,7 @@ from tests.support.site import no_progress
 
 @pytest.fixture(params=["keyword", "hybrid", "thorough"])
 def search(request, site, team, tiny):
-    user = team.ana if request.param == "keyword" else team.ana.at(site.another(models=tiny))
+    user = team.ana if request.param == "keyword" else team.ana.at(site.another(models=tiny, embed_tail_max=50))
 
     def found(query, **fields):
         reply = user.get("/memories", query=query, thorough=request.param == "thorough", **fields)
@@ -35,10 +35,23 @@ EXACT = {
     "app.py": ("The entry point, as every newcomer is told, is src/app.py", {}),
     "v1.2.3": ("The regression came with the long-awaited release v1.2.3", {}),
     "ERR_CONN_RESET": ("A proxy restart shows up as ERR_CONN_RESET in the browser", {}),
+    "10.0.3.17": ("The metrics endpoint of the old cluster listens on 10.0.3.17:8443", {}),
+    "node 20.11.1": ("Every service that we still maintain runs on Node v20.11.1", {}),
+    "--force": ("Nobody may ever use git push --force on a shared branch", {}),
     "zanzibar": ("See the details", {"details": "filler words " * 7_000 + "ending in Zanzibar"}),
     "anzib": ("See the details", {"details": "filler words " * 7_000 + "ending in Zanzibar"}),
 }
-NEAR = ["db pool db.pool", "getUsers fail for a user", "app py", "v1.2.30 and 3.2.1", "err conn reset"]
+NEAR = [
+    "db pool db.pool",
+    "getUsers fail for a user",
+    "app py",
+    "v1.2.30 and 3.2.1",
+    "err conn reset",
+    "Host 10.0.17.3",
+    "Node 18.20.1, 11 of",
+    "We force",
+    "Lunch, e.g. for on-call",
+]
 
 
 @pytest.mark.parametrize("projected", [True, False])
@@ -48,6 +61,12 @@ def test_an_exact_key_or_identifier_ranks_first(team, search, projected):
     if projected:
         team.catch_up()
     assert {query: search(query)[0] for query in EXACT} == {query: content for query, (content, _) in EXACT.items()}
+
+
+def test_words_that_are_only_joined_do_not_outrank_the_answer(team):
+    for content in ("Roll back a deploy with helm", "Lunch, e.g. for on-call"):
+        team.ana.save(content)
+    assert team.ana.found("roll back a helm deploy, e.g. when on-call")[0] == "Roll back a deploy with helm"
 
 
 def test_filters_come_before_the_cut_and_ties_go_to_the_newest(team, search):

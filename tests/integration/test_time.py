@@ -5,7 +5,8 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.site import Refused
+from ledger.store import repair
+from tests.support.site import Refused, no_progress
 
 MARCH, APRIL, MAY = (f"2030-0{month}-15" for month in (3, 4, 5))
 
@@ -145,3 +146,43 @@ def test_a_person_can_undo_a_supersession(team):
     team.ana.post(f"/memories/{old['id']}/restore")
     team.ana.post("/memories", id=new["id"], content="Newer")
     assert everywhere(team.ana_app) == ["Newer", "Old"]
+
+
+@pytest.mark.parametrize("start", ["0001-01-01T00:00:00Z", "0001-01-01T00:00:00+09:00", "9999-12-31T23:59:59.999999"])
+def test_the_first_and_last_times_that_there_are_do_no_harm(team, start):
+    team.ana.save("New", "wiki", valid_from=start, supersedes=[team.ana.save("Old", "wiki")["id"]])
+    assert everywhere(team.ana_app) == ["New" if start < "1" else "Old"]
+
+
+@pytest.mark.parametrize("ending", ["forgotten", "erased", "overtaken", "bypassed"])
+def test_a_plan_that_falls_through_leaves_one_current_fact(site, team, ending):
+    ana = team.ana
+    today = ana.save("The office is in Berlin", "wiki", key="office")
+    reply = ana.post(
+        "/memories",
+        content="The office is in Lisbon",
+        scope="wiki",
+        key="office",
+        valid_from=APRIL,
+        supersedes=[today["id"]],
+    )
+    plan = reply["memory"]["id"]
+    assert "until its `valid_from`" in reply["notice"]
+    if ending == "forgotten":
+        ana.rest("DELETE", f"/memories/{plan}")
+    elif ending == "erased":
+        ana.post(f"/memories/{plan}/erase", reason="Cancelled")
+    else:
+        ana.save("The office is in Munich", "wiki", supersedes=[plan] if ending == "overtaken" else [today["id"], plan])
+    for _ in range(2):
+        assert everywhere(team.ana_app) == [
+            f"The office is in {'Berlin' if ending in ('forgotten', 'erased') else 'Munich'}"
+        ]
+        site.clock.advance(days=80)
+    assert site.run(repair.refold_heads(site.database, team.id, no_progress, mend=False)) == 0
+
+
+def test_an_expired_fact_that_is_saved_again_was_not_true_in_between(team):
+    team.ana.save("Code freeze", valid_from="2020-01-01", valid_until="2020-02-01")
+    team.ana.save("Code freeze")
+    assert (team.ana.found(), team.ana.found(valid_at="2023-01-01")) == (["Code freeze"], [])

@@ -61,7 +61,8 @@ class Memory:
 
     def was_true(self, moment):
         end = min(self.texts[-1].until or NEVER, self.events[-1][0] if self.state == "superseded" else NEVER)
-        return self.state in HELD and self.events[0][0] <= moment < end
+        saved = self.events[0][0]
+        return self.state in HELD and moment < end and (saved <= moment or end <= saved)
 
 
 @dataclass

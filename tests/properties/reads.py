@@ -62,7 +62,7 @@ class Reads:
         self.driver.tally["memories", "shown"] += len(got)
         assert not (stale and self.complete)
         wanted = [each for each in wanted if each in got or not (stale or partial)]
-        assert (got if ordered else sorted(got)) == (wanted if ordered else sorted(wanted)), self.who
+        assert (got if ordered else sorted(got)) == (wanted if ordered else sorted(wanted)), (self.who, got, wanted)
 
     def expect_matches(self, reply, *words):
         """What a model finds is its own affair, so long as it is current and readable."""

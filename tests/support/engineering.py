@@ -45,4 +45,13 @@ UNANSWERED = [
     "xylophone zeppelin",
     "qwzx vbnk",
     "the plot of Hamlet",
+    # These are about engineering, and so are harder to tell from the facts.
+    "what is the wifi password",
+    "which CSS framework do we use?",
+    "how many Kafka partitions are there?",
+    "who maintains the Terraform modules?",
+    "what GPU do we train on?",
+    "PROJ-9999",
+    "how do I expense a laptop?",
+    "is there a Rust style guide?",
 ]

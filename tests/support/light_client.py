@@ -39,7 +39,8 @@ class LightClient:
 
     async def rest(self, method, path, **options):
         async with self._session.request(method, path, **options) as response:
-            return json.loads(await response.read())
+            body = await response.read()
+            return json.loads(body.partition(b"data:")[2] if response.content_type == "text/event-stream" else body)
 
 
 async def share_out(items, act, callers=16):
