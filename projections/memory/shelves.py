@@ -13,7 +13,7 @@ from projections.memory.shelf import Shelf
 from projections.runner.worker import wait_for
 from projections.times import sql_micros
 
-CACHE_MAX_BYTES = 128 * 1024 * 1024
+CACHE_MAX_BYTES = 96 * 1024 * 1024
 TAIL_MAX_BYTES = 128 * 1024
 WAIT_MAX_SECONDS = 1.0
 _PAGE = 2_000

@@ -18,7 +18,8 @@ from projections.runner.steps import Backlog, Runner
 POLL_SECONDS = 0.25
 # Recall and context make up a short lag for themselves, so a worker can afford to let a batch gather.
 GATHER_SECONDS = 0.05
-PACE_SECONDS = 1.0
+PACE_SECONDS = 0.5
+BUSY_PACE_SECONDS = 3.0
 BULK_EVENTS_PER_SECOND = 100
 BULK_LAG_EVENTS = 200
 PRUNE_SECONDS = 600
@@ -37,7 +38,7 @@ class Pacer:
     def allows(self, account: UUID, backlog: Backlog) -> bool:
         now = self._clock()
         then, head, busy = self._looks.setdefault(account, (now, backlog.head, False))
-        if now - then < PACE_SECONDS:
+        if now - then < (BUSY_PACE_SECONDS if busy else PACE_SECONDS):
             return not busy
         rate = (backlog.head - head) / (now - then)
         self._looks[account] = (now, backlog.head, rate > BULK_EVENTS_PER_SECOND and backlog.lag > BULK_LAG_EVENTS)

@@ -196,8 +196,8 @@ def test_embedding_gives_way_to_an_accounts_own_bulk_writes_and_to_no_one_elses(
         for account, step in (("bulk", 50), ("quiet", 1)):
             heads[account] += step
             allowed[account] += pacer.allows(account, Backlog(heads[account], 1_000))
-    assert (10 <= allowed["bulk"] <= 20, allowed["quiet"]) == (True, 100)
-    for tick in range(100, 130):
+    assert (5 <= allowed["bulk"] <= 12, allowed["quiet"]) == (True, 100)
+    for tick in range(100, 170):
         now = tick / 10
         resumed = pacer.allows("bulk", Backlog(heads["bulk"], 1_000))
     assert resumed
