@@ -32,7 +32,7 @@ async def overview(visit: Visit, search: Search) -> Overview:
     counts = np.bincount(pool.slots["type"][current], minlength=len(MEMORY_TYPES)).tolist()
     by_type = dict(zip(MEMORY_TYPES, counts, strict=True))
     by_scope = {visit.slug(scope): 0 for scope in scopes}
-    for scope, start, end in zip(pool.scopes, pool.starts, pool.starts[1:], strict=False):
+    for scope, start, end in pool.extents():
         by_scope[visit.slug(visit.directory.scopes[scope])] = int(current[start:end].sum())
     archived = sum(scope.archived for scope in scopes)
     total = sum(by_scope.values())

@@ -12,7 +12,7 @@ from ledger.approvals.heads import ProposalHead, ProposalState
 from ledger.book import Visit
 from ledger.events import ChangeKind, MemoryText, MemoryType, Reason
 from ledger.refusals import NotFound
-from ledger.store.heads import WITH_TEXT
+from ledger.store.heads import IS_HELD, WITH_TEXT
 from projections.memory.views import app_of, name_of
 from projections.paging import Page, Paging, page_of
 
@@ -21,7 +21,7 @@ _COLUMNS = f"""{WITH_TEXT},
 (select body from payloads where account = $1 and position = h.position and h.state in ('rejected', 'erased')),
 (select p.body from memory_heads m,
     lateral (select body from payloads where account = $1 and position = m.text_position limit 1) p
-    where m.id = h.memory and m.account = $1 and m.state in ('live', 'superseded') and h.state = 'open')"""
+    where m.id = h.memory and m.account = $1 and m.state {IS_HELD} and h.state = 'open')"""
 
 _ONE = f"select {_COLUMNS} from proposal_heads h where id = $2 and account = $1"
 

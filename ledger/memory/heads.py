@@ -13,6 +13,7 @@ from ledger.events import Channel, MemoryText, MemoryType
 from ledger.records import Entry
 
 MemoryState = Literal["live", "superseded", "forgotten", "erased"]
+HELD: tuple[MemoryState, ...] = ("live", "superseded")
 
 
 class MemoryHead(Struct, frozen=True):
@@ -40,7 +41,7 @@ class MemoryHead(Struct, frozen=True):
     @property
     def is_held(self) -> bool:
         """Whether an assistant may still be given it."""
-        return self.state in ("live", "superseded")
+        return self.state in HELD
 
 
 def digest(*parts: bytes) -> bytes:

@@ -9,12 +9,15 @@ from msgspec.structs import astuple
 from ledger import records
 from ledger.approvals.heads import ProposalHead
 from ledger.events import MemoryText
-from ledger.memory.heads import MemoryHead
+from ledger.memory.heads import HELD, MemoryHead
 from ledger.state import Lookup, Need, State
 from ledger.store.database import Connection
 
 AnyHead = MemoryHead | ProposalHead
 TABLES: dict[type[AnyHead], str] = {MemoryHead: "memory_heads", ProposalHead: "proposal_heads"}
+
+# Follows a head's `state`.
+IS_HELD = f"in {HELD}"
 
 # The columns of a head `h`, then its text.
 WITH_TEXT = "h.*, (select body from payloads where account = h.account and position = h.text_position)"

@@ -14,9 +14,8 @@ _CONSTRAINT = TYPE_CODES["constraint"]
 
 def offered(pool: Pool, wanted: NDArray[np.bool_], relevance: Scores | None) -> Order:
     """What bears on the task, best first. Then the rest: the nearest scope first, and in it the newest."""
-    shelves = zip(pool.starts, pool.starts[1:], strict=False)
     slots = np.concatenate(
-        [np.empty(0, np.intp), *(start + np.flatnonzero(wanted[start:end])[::-1] for start, end in shelves)]
+        [np.empty(0, np.intp), *(start + np.flatnonzero(wanted[start:end])[::-1] for _, start, end in pool.extents())]
     )
     if relevance is None:
         return slots

@@ -43,8 +43,7 @@ class Marks:
 
     def latest(self) -> str:
         pool, slots = self._pool, self._pool.slots
-        ends = zip(pool.scopes, pool.starts, pool.starts[1:], strict=False)
-        changes = {scope: int(slots["updated"][end - 1]) for scope, start, end in ends if end > start}
+        changes = {scope: int(slots["updated"][end - 1]) for scope, start, end in pool.extents() if end > start}
         passed = (slots[edge].max(where=slots["standing"] & (slots[edge] <= self._now), initial=0) for edge in _EDGES)
         return write_cursor(_Mark(self._view, int(max(passed)), [changes.get(scope, 0) for scope in self._scopes]))
 

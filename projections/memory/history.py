@@ -14,6 +14,7 @@ from ledger.memory.commands import NO_SUCH_MEMORY
 from ledger.memory.heads import MemoryHead, key_digest
 from ledger.refusals import Invalid, NotFound
 from ledger.store.database import Connection
+from ledger.store.heads import IS_HELD
 from projections.memory.reading import is_visible
 from projections.memory.views import Answer, app_of, how_many_fit, name_of
 from projections.paging import read_cursor, write_cursor
@@ -92,7 +93,7 @@ async def _head(connection: Connection, visit: Visit, request: AskHistory, scope
     if request.id:
         where, wanted = "id = $2", fields.identifier(request.id)
     elif request.scope and (key := fields.key(request.key)):
-        seen = "true" if visit.may("look_back", scopes[0]) else "state in ('live', 'superseded')"
+        seen = "true" if visit.may("look_back", scopes[0]) else f"state {IS_HELD}"
         where = f"key_digest = $2 and {seen} order by state = 'live' desc, updated_at desc"
         wanted = key_digest(scopes[0], key)
     else:

@@ -7,6 +7,7 @@ import asyncpg
 
 from ledger.events import MemoryText
 from ledger.store.database import Connection
+from ledger.store.heads import IS_HELD
 from projections.digest import projection as digest
 from projections.memory.reading import texts_at
 from projections.memory.shelf import Item
@@ -20,7 +21,7 @@ _NOTHING = tuple(Item._field_defaults.values())
 
 def with_rows(heads: str) -> str:
     """SQL for an `Item`'s fields and then the rest, given SQL for some heads, where `$1` is the account."""
-    held = "h.state in ('live', 'superseded')"
+    held = f"h.state {IS_HELD}"
     return f"""select uuid_send(h.id), {sql_micros("h.created_at")} as created, {sql_micros("h.updated_at")},
         h.text_position, h.type, h.state, {sql_micros("h.superseded_at")},
         r.length, r.terms, r.weights, d.tokens, d.valid_from, d.valid_until,

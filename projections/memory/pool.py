@@ -1,6 +1,8 @@
 """The shelves that one call searches, as one run of slots. Later changes to those shelves do not move them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +40,10 @@ class Pool:
     def __len__(self) -> int:
         return len(self.slots)
 
+    def extents(self) -> Iterator[tuple[UUID, int, int]]:
+        """Each shelf's scope, and where its slots start and end."""
+        return zip(self.scopes, self.starts, self.starts[1:], strict=False)
+
     def current(self, now: int) -> Mask:
         slots = self.slots
         mask: Mask = slots["standing"] & (slots["valid_from"] <= now) & (now < slots["valid_until"])
@@ -72,6 +78,8 @@ class Pool:
 
     def count(self, hashes: list[int], mask: Mask) -> NDArray[np.intp]:
         """How many of these terms each slot holds."""
+        if not hashes:
+            return np.zeros(len(self), np.intp)
         return np.bincount(self.find(hashes, mask).slots, minlength=len(self))
 
     def closeness(self, embedder: Embedder, query: Vector) -> Scores:

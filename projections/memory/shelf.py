@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ledger.events import MemoryType
 from ledger.fields import MEMORY_TYPES
-from ledger.memory.heads import MemoryState
+from ledger.memory.heads import HELD, MemoryState
 from projections.recall.postings import Postings
 from projections.times import NEVER
 
@@ -58,7 +58,7 @@ class Item(NamedTuple):
     valid_until: int = NEVER
 
     def slot(self) -> tuple[object, ...]:
-        held, until = self.state in ("live", "superseded"), self.superseded_at
+        held, until = self.state in HELD, self.superseded_at
         # A supersession that has taken effect does not wait on a clock, which another server may have set behind.
         standing = held and (until is None or until > self.updated)
         window = self.valid_from, self.valid_until if until is None else min(until, self.valid_until)
