@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from safetensors.numpy import load_file
 
-_FUSED = ("Attention", "SkipLayerNormalization", "Gelu", "EmbedLayerNormalization")
+_FUSED = ("Attention", "Gelu", "EmbedLayerNormalization")
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -40,6 +40,10 @@ def convert(folder: Path, target: Path) -> None:
     def norm(name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         return weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
 
+    def residual(value: str, before: str, name: str) -> str:
+        added = node("Add", dense(value, f"{name}.dense"), before)
+        return node("LayerNormalization", added, *norm(name), epsilon=epsilon)
+
     epsilon = config.get("layer_norm_eps", 1e-12)
     ids = [node("Cast", name, to=TensorProto.INT32) for name in ("input_ids", "token_type_ids")]
     tables = [weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")]
@@ -48,10 +52,8 @@ def convert(folder: Path, target: Path) -> None:
         parts = [f"{layer}.attention.self.{part}" for part in ("query", "key", "value")]
         joined = [np.concatenate([weights[f"{part}.{kind}"] for part in parts]).T for kind in ("weight", "bias")]
         attended = node("Attention", state, *joined, num_heads=config["num_attention_heads"])
-        attended = dense(attended, f"{layer}.attention.output.dense")
-        state = node("SkipLayerNormalization", attended, state, *norm(f"{layer}.attention.output"), epsilon=epsilon)
-        fed = dense(node("Gelu", dense(state, f"{layer}.intermediate.dense")), f"{layer}.output.dense")
-        state = node("SkipLayerNormalization", fed, state, *norm(f"{layer}.output"), epsilon=epsilon)
+        state = residual(attended, state, f"{layer}.attention.output")
+        state = residual(node("Gelu", dense(state, f"{layer}.intermediate.dense")), state, f"{layer}.output")
     if "classifier.weight" in weights:
         first = node("Gather", state, np.array(0), axis=1)
         state = dense(node("Tanh", dense(first, "pooler.dense")), "classifier")

@@ -3,13 +3,16 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import simsimd
 from numpy.typing import NDArray
 
 from projections.meaning.files import ModelFiles
+
+if TYPE_CHECKING:
+    from tokenizers import Encoding
 
 TOKENS_MAX = 256
 _UNKNOWN = ("[UNK]", "<unk>")
@@ -51,17 +54,19 @@ class _Encoder:
         options.enable_cpu_mem_arena, options.enable_mem_pattern = arena, False
         options.log_severity_level = 4
         self.files = files
-        self._session = onnxruntime.InferenceSession(files.onnx, options, providers=["CPUExecutionProvider"])
+        # On a processor, that fused step takes twice as long as the two that it replaces.
+        self._session = onnxruntime.InferenceSession(
+            files.onnx, options, providers=["CPUExecutionProvider"], disabled_optimizers={"SkipLayerNormFusion"}
+        )
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [self._session.get_outputs()[0].name]
         self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(TOKENS_MAX)
 
-    def _run(self, text: str, pair: str | None = None) -> NDArray[Any]:
+    def _run(self, tokens: "Encoding") -> NDArray[Any]:
         # One text at a time. An int8 model scales its activations over the whole batch, so in a batch a memory's
         # vector would depend on its neighbours in the log, and those may be someone else's private memories.
-        tokens = self._tokenizer.encode(text, pair)
         given = {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids, "attention_mask": tokens.attention_mask}
         output: NDArray[Any] = self._session.run(
             self._outputs, {name: np.array([given[name]]) for name in self._inputs}
@@ -73,14 +78,14 @@ class Embedder(_Encoder):
     def __init__(self, files: ModelFiles) -> None:
         # On a short text, a second thread adds half to the work and saves next to no time.
         super().__init__(files, threads=1, arena=True)
-        vectors = np.stack([self.embed(text) for text in _UNRELATED])
+        vectors = np.stack([self.embed(self._tokenizer.encode(text)) for text in _UNRELATED])
         pairs = np.concatenate([cosines(vector, vectors[index + 1 :]) for index, vector in enumerate(vectors[:-1])])
         self.dimensions: int = vectors.shape[1]
         self._chance, self._spread = float(pairs.mean()), float(pairs.std())
 
-    def embed(self, text: str) -> Vector:
-        states = self._run(text)
-        pooled = states[0] if self.files.pools_first_token else states.mean(axis=0)
+    def embed(self, tokens: "Encoding") -> Vector:
+        states = self._run(tokens)
+        pooled = states[0] if self.files.pools_first_token else states.sum(axis=0)
         vector: Vector = (
             np.rint(pooled * (_length(len(pooled)) / np.linalg.norm(pooled))).clip(-127, 127).astype(np.int8)
         )
@@ -88,12 +93,13 @@ class Embedder(_Encoder):
 
     def vector_of(self, content: str) -> bytes:
         """As it is stored. For a memory that the model cannot read it is all zeros, which is close to nothing."""
-        return self.embed(content).tobytes() if self.can_read(content) else bytes(self.dimensions)
+        return self.embed(tokens).tobytes() if (tokens := self.read(content)) else bytes(self.dimensions)
 
-    def can_read(self, text: str) -> bool:
-        """Texts that are mostly outside a model's vocabulary, such as emoji, all look alike to it."""
-        tokens = self._tokenizer.encode(text, add_special_tokens=False).tokens
-        return 3 * sum(token in _UNKNOWN for token in tokens) < len(tokens)
+    def read(self, text: str) -> "Encoding | None":
+        """None if it is mostly outside the model's vocabulary, as emoji are. All such texts look alike to a model."""
+        tokens = self._tokenizer.encode(text)
+        unknown = sum(map(tokens.tokens.count, _UNKNOWN))
+        return tokens if 3 * unknown < len(tokens) - self._tokenizer.num_special_tokens_to_add(False) else None
 
     def closeness(self, query: Vector, vectors: Vector) -> NDArray[np.float64]:
         """In standard deviations above what this model gives unrelated texts."""
@@ -106,7 +112,7 @@ class Reranker(_Encoder):
         self.scores(_UNRELATED[0], _UNRELATED[:1])
 
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
-        return [self._run(query, text).item() for text in texts]
+        return [self._run(self._tokenizer.encode(query, text)).item() for text in texts]
 
 
 def _length(dimensions: int) -> float:

@@ -23,6 +23,7 @@ Encoder = TypeVar("Encoder", Embedder, Reranker)
 Result = TypeVar("Result")
 
 RETRY_SECONDS = 60
+_WAVE_MAX = 8
 
 logger = structlog.get_logger()
 
@@ -39,6 +40,7 @@ class Model(Generic[Encoder]):
         self._retry_at = 0.0
         self._threads = ThreadPoolExecutor(os.cpu_count() or 1, kind.__name__)
         self.waiting = 0
+        self._held, self._wave = 0, asyncio.Event()
         # For long work, of which even one account's share of the running requests would be a long queue.
         self.turns = Turns((os.cpu_count() or 1) + 1, limits.TURN_WAIT_MAX_SECONDS)
 
@@ -85,8 +87,20 @@ class Model(Generic[Encoder]):
         future.add_done_callback(self._finished)
         return future
 
+    async def wave(self) -> None:
+        """For a call whose work is done. It waits for a few of those that still queue, and they go on together.
+
+        A busy model would hand them over evenly spaced, and then no two would share a round trip to Postgres.
+        """
+        await self._wave.wait()
+
     def _finished(self, future: object) -> None:
         self.waiting -= 1
+        if self._wave.is_set():
+            self._held, self._wave = 0, asyncio.Event()
+        self._held += 1
+        if self._held >= min(self.waiting, _WAVE_MAX):
+            self._wave.set()
 
 
 class Models:

@@ -54,11 +54,12 @@ class Search:
         before it has a pool to hold in memory.
         """
         model = self.models.embedder
-        if not (by_meaning and (embedder := model.ready) and embedder.can_read(text)):
+        if not (by_meaning and (embedder := model.ready) and (tokens := embedder.read(text))):
             return Question(text, model.ready if by_meaning else None, None)
-        vector = model.run(partial(embedder.embed, text))
+        vector = model.run(partial(embedder.embed, tokens))
         if model.waiting > 1:
             await vector
+            await model.wave()
         return Question(text, embedder, vector)
 
     async def pool(self, visit: Visit, scopes: list[UUID], question: Question | None = None) -> Pool:

@@ -67,4 +67,5 @@ def test_a_first_run_downloads_the_model_while_serving_and_then_finds_by_meaning
 def test_weights_converted_here_give_the_vectors_of_the_published_onnx_model():
     names = ("sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2")
     ours, published = (Embedder(files.find(name, download=True)) for name in names)
-    assert min(cosines(ours.embed(fact), published.embed(fact)[np.newaxis])[0] for fact in ANSWERED) > 0.97
+    for fact in ANSWERED:
+        assert cosines(ours.embed(ours.read(fact)), published.embed(published.read(fact))[np.newaxis])[0] > 0.97

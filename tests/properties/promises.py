@@ -238,7 +238,7 @@ def erasure_leaves_no_text(site, history, read_log, tally=None):
         forms = (mark, mark.encode().hex(), terms(mark)[0].hash.to_bytes(8, "little").hex())
         assert any(form in stored for form in forms) == (mark in kept), mark
         assert mark not in logged
-        forms = (*forms, embedder.embed(contents[mark]).tobytes().hex())
+        forms = (*forms, embedder.embed(embedder.read(contents[mark])).tobytes().hex())
         assert mark in kept or not any(form in stored or form in cached for form in forms), mark
         if tally is not None:
             tally["marks", "kept" if mark in kept else "erased"] += 1
