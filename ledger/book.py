@@ -27,10 +27,11 @@ from ledger.store.batcher import Batcher
 from ledger.store.credentials import Credentials
 from ledger.store.database import Connection, Database
 from ledger.store.erasure_list import ErasureList
+from ledger.store.fetcher import Fetcher
 from ledger.store.marks import Marks
 from ledger.store.mirror import Mirror
 from ledger.store.sightings import Sightings
-from ledger.store.writer import Batch, Done, Submission
+from ledger.store.writer import Batch, Done, Saved, Submission
 
 Clock = Callable[[], datetime]
 Result = TypeVar("Result")
@@ -53,7 +54,7 @@ def wall_clock() -> datetime:
 
 
 class Account:
-    """One account in this process. Its arrivals, commands and receipts each share round trips with their own kind."""
+    """One account in this process. Arrivals, commands, fetches and receipts each share round trips with their kind."""
 
     def __init__(self, ledger: "Ledger", id: UUID) -> None:
         self.id, self.database, self.clock = id, ledger.database, ledger.clock
@@ -61,6 +62,8 @@ class Account:
         self.credentials = Credentials(self.database, id, self.clock)
         self.sightings = Sightings(self.database, id)
         self.marks = Marks(self.database, id)
+        self.fetcher = Fetcher(self.database, id)
+        self.on_saved: set[Callable[[Account, Saved], None]] = set()
         self._ledger = ledger
         self._arrivals = Batcher(self._catch_up)
         self._commands = Batcher(self._append)
@@ -135,10 +138,13 @@ class Account:
         async with self.database.for_account(self.id) as connection:
             batch = await Batch.begin(connection, self.mirror, self.clock, self.database.require_stamp)
             results = await batch.run(submissions)
+            saved = batch.saved(self.mirror) if self.on_saved else []
             pending = await erasures.note(self.id, batch.tail.records) if erasures else None
         if batch.tail.records:
             self.mirror.committed(batch.head, batch.tail.records, batch.state.directory)
             self._ledger.appended()
+        for listener, each in itertools.product(self.on_saved, saved):
+            listener(self, each)
         if erasures and pending:
             await erasures.confirm(pending)
         return results

@@ -16,8 +16,10 @@ Result = TypeVar("Result")
 class Batcher(Generic[Item, Result]):
     """`run` gives a result or an exception for each item. A batch always starts after its items were submitted."""
 
-    def __init__(self, run: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]]) -> None:
-        self._run = run
+    def __init__(
+        self, run: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]], size_max: int = limits.BATCH_MAX
+    ) -> None:
+        self._run, self._size_max = run, size_max
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._running = 0
@@ -39,7 +41,7 @@ class Batcher(Generic[Item, Result]):
     async def _drain(self) -> None:
         try:
             while self._waiting:
-                batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), limits.BATCH_MAX))]
+                batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._size_max))]
                 self._running = len(batch)
                 try:
                     results = await self._run([item for item, _ in batch])

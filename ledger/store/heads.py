@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-import asyncpg
 from msgspec.structs import astuple
 
 from ledger import limits, records
@@ -75,11 +74,6 @@ lateral (select body from payloads where account = $1 and position = e.position 
 
 _MERGES = """select wanted, (convert_from(body, 'utf8')::json #>> '{event,into}')::uuid from unnest($2::uuid[]) wanted,
 lateral (select body from events where subject = wanted and account = $1 and stream = 'memory' offset 0) e"""
-
-
-def text_of(row: asyncpg.Record) -> MemoryText | None:
-    """The text in a row of `WITH_TEXT`."""
-    return None if row[-1] is None else records.decode_text(row[-1])
 
 
 async def read_revisions(connection: Connection, account: UUID, wanted: list[tuple[UUID, int]]) -> list[records.Entry]:

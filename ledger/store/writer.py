@@ -1,5 +1,6 @@
 """The one write path: lock, load, authorize, decide, append, commit, for a batch of commands at a time."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -11,7 +12,7 @@ from ledger.access.caller import Caller
 from ledger.access.secrets import Credential, Discard
 from ledger.approvals.heads import ProposalHead
 from ledger.decision import Command, Context, Decision, Outcome
-from ledger.events import ERASURES, Actor, MemoryText
+from ledger.events import ERASURES, Actor, MemoryEvent, MemoryText, Revision
 from ledger.memory.heads import MemoryHead
 from ledger.state import Need, State, Unloaded
 from ledger.store import credentials, heads, ids, log, runs
@@ -35,6 +36,15 @@ class Done(NamedTuple):
     text: MemoryText | None
     proposal: ProposalHead | None = None
     report: object = None
+
+
+class Saved(NamedTuple):
+    """The revisions that one batch wrote in a scope, oldest first. Nothing else has happened there since `after`."""
+
+    scope: UUID
+    epoch: int
+    after: int
+    revisions: list[tuple[MemoryHead, MemoryText]]
 
 
 class Batch:
@@ -83,6 +93,21 @@ class Batch:
             else:
                 results.append(self._apply(submission, decision))
         return results
+
+    def saved(self, mirror: Mirror) -> list[Saved]:
+        """For each scope in which it wrote only revisions. Under the lock, the mirror stands just before it."""
+        state, found, mixed = self.state, defaultdict(list), set()
+        for record in self.tail.records:
+            if isinstance(event := record.event, Revision) and (text := state.texts[event.subject]):
+                if (head := state.memories[event.subject]).position == record.position:
+                    found[event.scope].append((head, text))
+            elif isinstance(event, MemoryEvent):
+                mixed.add(event.scope)
+        return [
+            Saved(scope, mirror.epoch, mirror.scope_positions.get(scope, 0), revisions)
+            for scope, revisions in found.items()
+            if scope not in mixed
+        ]
 
     def _context(self, actor: Actor) -> Context:
         if (context := self._contexts.get(actor)) is None:

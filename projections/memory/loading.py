@@ -6,16 +6,17 @@ from uuid import UUID
 import asyncpg
 
 from ledger.events import MemoryText
+from ledger.memory.heads import MemoryHead
 from ledger.store.database import Connection
 from ledger.store.heads import IS_HELD
 from projections.digest import projection as digest
 from projections.memory.reading import texts_at
 from projections.memory.shelf import Item
 from projections.recall import projection as recall
-from projections.times import sql_micros
+from projections.times import micros, sql_micros
 
 PROJECTIONS = (recall.RECALL, digest.DIGEST)
-_INLINE_MAX_BYTES = 16_384
+INLINE_MAX_BYTES = 16_384
 _NOTHING = tuple(Item._field_defaults.values())
 
 
@@ -54,16 +55,28 @@ class Loader:
                 unprojected.append(row["text_position"])
             taken.append(row)
         texts = await texts_at(self._connection, self._account, unprojected) if unprojected else {}
-        if spare_bytes - self._spare_bytes <= _INLINE_MAX_BYTES:
+        if spare_bytes - self._spare_bytes <= INLINE_MAX_BYTES:
             return _items(taken, texts)
         return await asyncio.to_thread(_items, taken, texts)
+
+
+def item_of(head: MemoryHead, text: MemoryText) -> Item:
+    """Of a head whose last event is the revision that has this text."""
+    times = micros(head.created_at), micros(head.updated_at)
+    return Item._make(
+        (head.id.bytes, *times, head.position, head.type, head.branch is not None, head.state, None, *_columns(text))
+    )
+
+
+def _columns(text: MemoryText) -> tuple[object, ...]:
+    return *recall.term_columns(text), *digest.columns(text)
 
 
 def _items(rows: list[asyncpg.Record], texts: dict[int, MemoryText]) -> list[Item]:
     items = []
     for row in rows:
         if text := texts.get(row["text_position"]):
-            items.append(Item._make((*row[:8], *recall.term_columns(text), *digest.columns(text))))
+            items.append(Item._make((*row[:8], *_columns(text))))
         elif row["length"] is None or row["tokens"] is None:
             # It is forgotten, or its text is gone.
             items.append(Item._make((*row[:6], "forgotten", None, *_NOTHING)))

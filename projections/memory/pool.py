@@ -1,6 +1,7 @@
 """The shelves that one call searches, as one run of slots. Later changes to those shelves do not move them."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 from uuid import UUID
 
@@ -43,12 +44,12 @@ class Pool:
         self.scopes = [shelf.scope for shelf in shelves]
         self.stale = any(shelf.stale for shelf in shelves)
         # A shelf changes only its flags in place. Masks are made from those at once, so one shelf needs no copy.
-        rooms = [shelf.slots.view(np.uint8).data for shelf in shelves]
+        rooms = (shelf.slots.view(np.uint8).data for shelf in shelves)
         self.slots = shelves[0].slots if len(shelves) == 1 else np.frombuffer(b"".join(rooms), SLOT)
         self.embedded: Mask = self.slots["embedded"].copy()
         self.shown: Mask = self.slots["plain"].copy()
         self._overlay: tuple[list[int], list[int]] | None = None
-        self.starts = np.cumsum([0, *(len(shelf.slots) for shelf in shelves)]).tolist()
+        self.starts = list(accumulate((len(shelf.slots) for shelf in shelves), initial=0))
         self.shelved: int = self.starts[-1]  # how many slots the shelves have in all
         self._indexes = [
             _Index(start, shelf.postings, shelf.vector_slots, shelf.vectors)

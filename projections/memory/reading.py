@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from uuid import UUID
 
-import asyncpg
-
 from ledger import fields, records
 from ledger.book import Account, Visit
 from ledger.events import MemoryText
@@ -13,7 +11,8 @@ from ledger.memory.commands import NO_SUCH_MEMORY
 from ledger.memory.heads import MemoryHead
 from ledger.refusals import NotFound
 from ledger.store.database import Connection
-from ledger.store.heads import WITH_TEXT, text_of
+from ledger.store.fetcher import Stored
+from ledger.store.heads import WITH_TEXT
 from projections.memory.views import Answer, Found, Memory, app_of, memory_view
 from projections.paging import Page, Paging, page_of
 
@@ -39,21 +38,17 @@ async def heads_with_text(
     """Run a query for heads `WITH_TEXT`, and keep those in these scopes."""
     async with account.database.for_scopes(account.id, scopes) as connection:
         rows = await connection.fetch(query, account.id, *arguments)
-    return _found(rows, scopes, whole)
+    return _found([(MemoryHead(*row[:-1]), row[-1]) for row in rows], scopes, whole)
 
 
 async def heads_of(account: Account, scopes: list[UUID], ids: list[bytes], *, whole: bool = False) -> list[Found]:
     """Those that are in these scopes, in the order given."""
-    async with account.database.connection(account.id) as connection:
-        query = "select (head).*, body from daybook.read_memories($1, $2, $3)"
-        rows = await connection.fetch(query, account.id, scopes, ids)
-    return _found(rows, scopes, whole)
+    return _found(await account.fetcher.fetch(scopes, ids), scopes, whole)
 
 
-def _found(rows: list[asyncpg.Record], scopes: list[UUID], whole: bool) -> list[Found]:
-    found = [Found.of(MemoryHead(*row[:-1]), text, whole) for row in rows if (text := text_of(row))]
+def _found(stored: list[Stored], scopes: list[UUID], whole: bool) -> list[Found]:
     allowed = set(scopes)
-    return [each for each in found if each.head.scope in allowed]
+    return [Found.of(head, records.decode_text(body), whole) for head, body in stored if body and head.scope in allowed]
 
 
 async def fetch(visit: Visit, scopes: list[UUID], query: str, *arguments: object, whole: bool = False) -> list[Found]:

@@ -9,10 +9,12 @@ from uuid import UUID
 
 import asyncpg
 
+from ledger import records
 from ledger.book import Account
 from ledger.events import UNSEARCHED
 from ledger.store.database import Connection
-from projections.memory.loading import PROJECTIONS, Loader, with_rows
+from ledger.store.writer import Saved
+from projections.memory.loading import INLINE_MAX_BYTES, PROJECTIONS, Loader, item_of, with_rows
 from projections.memory.shelf import Shelf
 from projections.runner.worker import wait_for
 from projections.times import sql_micros
@@ -100,6 +102,25 @@ class Shelves:
 
         await (work() if len(lacking) == 1 else asyncio.gather(*(work() for _ in range(_AT_ONCE))))
 
+    def _take_in(self, account: Account, saved: Saved) -> None:
+        """A shelf that lacks only what this process has just saved need not read that back, if it is short."""
+        if (kept := self._kept.get(saved.scope)) is None:
+            return
+        shelf, (first, _), (last, _) = kept.shelf, saved.revisions[0], saved.revisions[-1]
+        is_next = shelf.epoch == saved.epoch and not shelf.lacks(saved.after) and shelf.position < first.position
+        searched = [(head, text) for head, text in saved.revisions if head.type not in UNSEARCHED]
+        size_bytes = sum(len(records.encode(text)) for _, text in searched)
+        if is_next and not shelf.lock.locked() and size_bytes <= min(self.tail_max_bytes, INLINE_MAX_BYTES):
+            try:
+                items = [item_of(head, text) for head, text in searched]
+            except Exception:
+                # The write is committed, and must not fail. The next read meets the same fault, and reports it.
+                return
+            shelf.remove([item.created for item in items if item.created < item.updated], purge=False)
+            shelf.add(items)
+            shelf.position = last.position
+            self._make_room(shelf, shelf.size_bytes)
+
     def _make_room(self, grown: Shelf, opened_bytes: int) -> None:
         """With an eighth to spare for other callers. The least recently opened go first."""
         if self._holds(grown):
@@ -116,6 +137,7 @@ class Shelves:
     def _shelf(self, account: Account, scope: UUID) -> Shelf:
         kept = self._kept.get(scope)
         if kept is None or kept.shelf.epoch != account.mirror.epoch:
+            account.on_saved.add(self._take_in)
             kept = self._kept[scope] = _Kept(
                 account, Shelf(scope, account.mirror.epoch), kept.size_bytes if kept else 0
             )

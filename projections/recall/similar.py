@@ -62,7 +62,10 @@ def _resembling(shelf: Shelf, now: int, asked: _Asked) -> list[bytes]:
     spans, totals = list(shelf.postings.find(np.array(hashes, np.uint64))), [0] * len(hashes)
     for span in spans:
         totals[span.term] += len(span.slots)
-    spans = [span for span in spans if 1 < totals[span.term] <= COMMON + 1 + shelf.doubtful]
+    # A total exceeds the live count by the new memory and the doubtful at most, which rules out the commoner terms.
+    over = 1 + shelf.doubtful
+    most = over + min([COMMON, *sorted(total for total in totals if total > over)[RAREST - 1 : RAREST]])
+    spans = [span for span in spans if 1 < totals[span.term] <= most]
     if not spans:
         return []
     slots = np.concatenate([span.slots for span in spans])

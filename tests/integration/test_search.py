@@ -1,12 +1,16 @@
 """Ranking, `similar`, and the models' comings and goings. The tiny models show the plumbing, and no meaning."""
 
+import asyncio
 import shutil
+import threading
 
 import pytest
 
 from ledger.events import MemoryText
 from projections.meaning import files
 from projections.meaning import projection as meaning
+from projections.meaning.encoders import Embedder
+from projections.meaning.models import Model
 from projections.recall import projection, similar
 from projections.runner import upkeep
 from projections.runner.steps import Backlog
@@ -122,8 +126,39 @@ class TestSimilar:
             team.ana.rest("DELETE", f"/memories/{memory['id']}")
         assert self.to(team.ana, "Heron") == ["Heron 0"]
 
+    def test_forgotten_memories_do_not_decide_which_terms_are_rarest(self, team, monkeypatch):
+        monkeypatch.setattr(similar, "RAREST", 1)
+        saved = [team.ana.save(f"{'Egret' if number < 5 else 'Heron'} {number}", "wiki") for number in range(11)]
+        for memory in saved[9:]:
+            team.ana.rest("DELETE", f"/memories/{memory['id']}")
+        assert self.to(team.ana, "Egret heron") == ["Heron 8", "Heron 7", "Heron 6"]
+
 
 class TestModels:
+    def test_calls_that_queue_for_a_model_go_on_in_waves_and_none_is_left(self, site):
+        model, released = Model(Embedder, None), []
+
+        async def call(gate):
+            await model.run(gate.wait)
+            await model.wave()
+            released.append(gate)
+
+        async def finish_one_by_one():
+            gates, counts = [threading.Event() for _ in range(6)], []
+            calls = [asyncio.create_task(call(gate)) for gate in gates]
+            await asyncio.sleep(0)
+            for done, gate in enumerate(gates, 1):
+                gate.set()
+                while model.waiting > len(gates) - done:
+                    await asyncio.sleep(0)
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
+                counts.append(len(released))
+            await asyncio.gather(*calls)
+            return counts
+
+        assert site.run(finish_one_by_one()) == [0, 0, 3, 3, 5, 6]
+
     def test_without_a_model_a_save_is_found_by_keyword_and_the_answer_says_so(self, site, team, tiny, folder):
         broken = shutil.copytree(tiny[0], folder / "broken")
         (broken / "model.onnx").write_text("not a model")

@@ -7,10 +7,14 @@ from unittest import mock
 
 import pytest
 
-from projections.memory import census
+from ledger.memory.commands import Forget
+from ledger.memory.remember import Remember
+from projections.memory import census, shelves
 from projections.memory.loading import Loader
+from projections.memory.pool import Pool
 from projections.memory.shelves import Shelves
 from projections.recall import substrings
+from projections.recall.terms import terms
 
 
 def test_the_newest_of_many_scopes_come_in_order_and_from_few_of_them(team, monkeypatch):
@@ -104,3 +108,52 @@ def test_part_of_a_word_finds_the_same_by_either_query(team, monkeypatch, unused
     team.ana.save("The heron host is old", "wiki", id=revised["id"])
     team.ana.save("The kookaburra host is late", "private")
     assert sorted(team.ana.found("okabu ost")) == ["The kookaburra host is late", "The kookaburra host is new"]
+
+
+class TestOwnSaves:
+    """A shelf takes in what its own process has saved, where it would otherwise read that back."""
+
+    @staticmethod
+    def held(site, team, slug):
+        account = site.run(site.ledger.account(team.id).arrive()).account
+        [shelf] = site.run(site.search.shelves.open(account, [account.mirror.directory.scope_ids[None, slug]]))
+        pool, hashes = Pool([shelf]), [term.hash for term in terms("note heron egret")]
+        hits = pool.find(hashes, pool.slots["held"])
+        found = zip(pool.ids(hits.slots), hits.terms.tolist(), hits.weights.tolist(), strict=True)
+        return pool.slots[pool.slots["latest"]].tolist(), sorted(found)
+
+    def test_saves_and_edits_are_found_without_being_read_back(self, team):
+        team.ana.save("First note", "wiki")
+        with mock.patch.object(Shelves, "_read_changes") as read:
+            for content in ("Heron note", "Egret note"):
+                team.ana.save(content, "wiki", key="bird")
+            assert sorted(team.ana.found("note", scope="wiki")) == ["Egret note", "First note"]
+        read.assert_not_called()
+
+    def test_it_equals_one_that_is_loaded_whatever_else_is_written(self, site, team):
+        dice, other, ana = random.Random(1), site.another(), team.ana.actor
+
+        def command():
+            slug, key, words = dice.choice(["wiki", "plan"]), f"k{dice.randrange(6)}", dice.choice(["heron", "egret"])
+            fields = dice.choice([{}, {"branch": "next"}, {"valid_until": "2100-01-01"}, {"details": "egret " * 9_000}])
+            if dice.random() < 0.15:
+                return Forget(scope=slug, key=key)
+            return Remember(f"Note {words} {dice.randrange(99)}", scope=slug, key=key, **fields)
+
+        for slug in ("wiki", "plan"):
+            team.ana.save("First note", slug)
+        for _ in range(40):
+            account = dice.choice([site, site, site, other]).ledger.account(team.id)
+            outcomes = site.together(account.submit(ana, command()) for _ in range(dice.randint(1, 4)))
+            assert not [each for each in outcomes if isinstance(each, Exception)]
+            if dice.random() < 0.6:
+                other.search.shelves.clear()
+                for slug in ("wiki", "plan"):
+                    team.catch_up()
+                    assert self.held(site, team, slug) == self.held(other, team, slug)
+
+    def test_a_fault_in_taking_one_in_does_not_fail_the_save(self, team):
+        team.ana.save("First note", "wiki")
+        with mock.patch.object(shelves, "item_of", side_effect=ValueError) as broken:
+            team.ana.save("Second note", "wiki")
+        assert (broken.call_count, team.ana.found("second")) == (1, ["Second note"])

@@ -2,6 +2,8 @@
 
 import secrets
 from collections import Counter
+from unittest import mock
+from uuid import UUID
 
 import asyncpg
 import pytest
@@ -91,6 +93,18 @@ def test_a_query_sees_its_scopes_and_a_worker_its_account(site, busy):
     ]
     for table in site.tables("account") - {"generations"}:
         assert query(site, site.database.for_account(busy.id), f"select distinct account from {table}") == [(busy.id,)]
+
+
+def test_fetches_that_share_a_round_trip_each_see_their_own_scopes(site, team):
+    scopes, fetcher = team.account.mirror.directory.scope_ids, team.account.fetcher
+    ids = {slug: UUID(team.ana.save(f"In {slug}", slug)["id"]) for slug in ("wiki", "plan")}
+    wanted, asks = [id.bytes for id in ids.values()], [["wiki"], [], ["plan"], ["plan", "wiki"], []]
+    with mock.patch.object(site.database, "connection", wraps=site.database.connection) as trips:
+        found = site.together(fetcher.fetch([scopes[None, slug] for slug in slugs], wanted) for slugs in asks)
+    assert trips.call_count == 1
+    assert [[head.id for head, _ in each] for each in found] == [
+        [id for slug, id in ids.items() if slug in slugs] for slugs in asks
+    ]
 
 
 def test_the_writer_cannot_write_to_another_account(site, team):

@@ -486,18 +486,25 @@ create policy only_erased on payloads as restrictive for delete using (
     )
 );
 
+create type memories_asked as (scopes uuid[], ids bytea[]);
+
 -- Nearly every call does these two things. Each is a transaction in one round trip, where beginning and committing
 -- would make three. They run with their caller's rights, and the planner's settings are those of any transaction.
-create function read_memories(whose uuid, scopes uuid[], ids bytea[]) returns table (head memory_heads, body bytea)
+create function read_memories(whose uuid, asks memories_asked[])
+returns table (ask integer, head memory_heads, body bytea)
 language plpgsql set search_path = daybook set jit = off set enable_seqscan = off set enable_bitmapscan = off
 set plan_cache_mode = force_generic_plan as $$
 begin
-    perform set_config('daybook.account', whose::text, true), set_config('daybook.scopes', scopes::text, true);
-    return query
-    select h, (select p.body from payloads p where p.account = whose and p.position = (h).text_position)
-    from unnest(ids) with ordinality wanted(id, rank),
-        lateral (select h from memory_heads h where id = encode(wanted.id, 'hex')::uuid and account = whose limit 1) one
-    order by rank;
+    -- The asks are of different callers, so each is read under its own scopes.
+    for number in 1..cardinality(asks) loop
+        perform set_config('daybook.account', whose::text, true),
+            set_config('daybook.scopes', asks[number].scopes::text, true);
+        return query
+        select number, h, (select p.body from payloads p where p.account = whose and p.position = (h).text_position)
+        from unnest(asks[number].ids) with ordinality wanted(id, rank), lateral (
+            select h from memory_heads h where id = encode(wanted.id, 'hex')::uuid and account = whose limit 1) one
+        order by rank;
+    end loop;
 end $$;
 
 create function keep_receipts(whose uuid, parts receipts[]) returns void
