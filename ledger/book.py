@@ -139,6 +139,8 @@ class Account:
             batch = await Batch.begin(connection, self.mirror, self.clock, self.database.require_stamp)
             results = await batch.run(submissions)
             saved = batch.saved(self.mirror) if self.on_saved else []
+            if erasures and batch.found_done:
+                await erasures.catch_up(connection, self.id, batch.head, batch.found_done)
             pending = await erasures.note(self.id, batch.tail.records) if erasures else None
         if batch.tail.records:
             self.mirror.committed(batch.head, batch.tail.records, batch.state.directory)

@@ -37,7 +37,7 @@ class Later(NamedTuple):
         """Of the list that was kept the longest. One that ends before the backup does knows nothing later."""
         headers = (header for each in self.lists if (header := each.header(self.held.id)))
         return max(
-            (each for each in headers if each.at and each.at >= self.held.at),
+            (each for each in headers if each.through and each.at and each.at >= self.held.at),
             key=lambda each: each.through or self.held.at,
             default=None,
         )

@@ -102,7 +102,7 @@ async def _restore(
 ) -> Restored:
     later, done = Later(plan.lists, held), Restored(held.slug, held.position)
     if later.is_erased:
-        await scrub.erase_account(connection, held.id, lambda _: None)
+        await scrub.erase_account(connection, held.id, lambda *_: None)
         done.erased = True
         return done
     done.seals = await verifying.verify(ledger, held, bars)

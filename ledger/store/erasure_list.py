@@ -6,6 +6,7 @@ process also copies it from the log a few seconds later, so each host has the wh
 
 A pending file that stays is of a commit whose outcome was never learnt. It counts until the log has been asked.
 One that did commit, when the account's file could not be written, is renamed and counts for good.
+A retry that finds its work done copies from the log before it is acknowledged, since it may be on another host.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ from ledger.erasure.reapplying import is_erasing, is_listed
 from ledger.records import Record
 from ledger.refusals import SetupError, Unauthenticated, Unavailable
 from ledger.store import log
-from ledger.store.database import Database
+from ledger.store.database import Connection, Database
 from ledger.store.folders import sync_folder
 
 _HEADER_BYTES = 200
@@ -41,7 +42,7 @@ where account = $1 and position > $2 and position <= $3 and (erases or stream = 
 
 
 class Header(Struct, tag_field="format", tag="daybook-erasures/1"):
-    """As of the time `through`, the log had `position` events, the last of them `at`, and the list lacked none."""
+    """The list lacks none of the first `position` events, the last of them `at`. It was last followed at `through`."""
 
     position: int = 0
     at: datetime | None = None
@@ -86,12 +87,29 @@ class ErasureList:
         with suppress(OSError):
             await asyncio.to_thread(self._confirm, pending)
 
-    def note_account(self, account: UUID) -> None:
+    async def catch_up(self, connection: Connection, account: UUID, head: log.Head, found_done: list[UUID]) -> None:
+        """Under the account's lock, for commands that found their work on these subjects done.
+
+        Whatever did that work may never have been confirmed, and this answer is then its only acknowledgement.
+        """
         try:
-            if not self.is_erased(account):
-                self._create(self._path(account, "erased"))
+            if not _reaches(last := self.header(account) or Header(), head):
+                await self._copy(connection, account, last, head.position)
+                header = Header(head.position, head.at, last.through)
+                await asyncio.to_thread(self._add, self._path(account), [], header)
+        except OSError as error:
+            if any(is_erasing(each.record.event) for each in await log.read_subjects(connection, account, found_done)):
+                raise Unwritable(error) from None
+
+    def note_account(self, account: UUID, has_committed: bool) -> None:
+        """Before its erasure commits, and again after."""
+        try:
+            if not (mark := self._path(account, "erased" if has_committed else "erasing")).exists():
+                self._create(mark)
                 for path in self._apart(account):
                     path.unlink(missing_ok=True)
+            if has_committed:
+                self._path(account, "erasing").unlink(missing_ok=True)
             self._path(account).unlink(missing_ok=True)
         except OSError as error:
             raise Unwritable(error) from None
@@ -103,7 +121,7 @@ class ErasureList:
             heads = await connection.fetch("select id, position, at from daybook.accounts")
             erased = await connection.fetch("select id from daybook.erased_accounts")
         for (account,) in erased:
-            self.note_account(account)
+            self.note_account(account, has_committed=True)
         try:
             for account, position, at in heads:
                 self._take_back(account)
@@ -116,7 +134,7 @@ class ErasureList:
             raise Unwritable(error) from None
 
     def is_erased(self, account: UUID) -> bool:
-        return self._path(account, "erased").exists()
+        return any(self._path(account, suffix).exists() for suffix in ("erasing", "erased"))
 
     def header(self, account: UUID) -> Header | None:
         with suppress(FileNotFoundError, msgspec.DecodeError), self._path(account).open("rb") as file:
@@ -153,23 +171,24 @@ class ErasureList:
         return found
 
     def _take_back(self, account: UUID) -> None:
-        """It is there, so if it was noted as erased long ago, that never committed. Every restore would drop it."""
+        """It is there, so an erasure that was noted long ago never committed. Every restore would drop it."""
         with suppress(FileNotFoundError):
-            if (path := self._path(account, "erased")).stat().st_mtime < time.time() - _COMMIT_MAX_SECONDS:
+            if (path := self._path(account, "erasing")).stat().st_mtime < time.time() - _COMMIT_MAX_SECONDS:
                 path.unlink()
 
     async def _follow(self, database: Database, account: UUID, head: Header) -> None:
-        last = self.header(account) or Header()
-        if (last.position, last.at) != (head.position, head.at):
+        if not _reaches(last := self.header(account) or Header(), head):
             async with database.for_account(account) as connection:
-                # After a restore, that position is another event's.
-                start = last.position if await log.time_of(connection, account, last.position) == last.at else 0
-            for after in range(start, head.position, _PAGE_EVENTS):
-                async with database.for_account(account) as connection:
-                    rows = await connection.fetch(_CANDIDATES, account, after, min(after + _PAGE_EVENTS, head.position))
-                if found := [each for (body,) in rows if is_listed((each := records.decode_record(body)).event)]:
-                    await asyncio.to_thread(self._add, self._path(account), found, None)
+                await self._copy(connection, account, last, head.position)
         await asyncio.to_thread(self._add, self._path(account), [], head)
+
+    async def _copy(self, connection: Connection, account: UUID, last: Header, until: int) -> None:
+        # After a restore, that position is another event's.
+        start = last.position if await log.time_of(connection, account, last.position) == last.at else 0
+        for after in range(start, until, _PAGE_EVENTS):
+            rows = await connection.fetch(_CANDIDATES, account, after, min(after + _PAGE_EVENTS, until))
+            if found := [each for (body,) in rows if is_listed((each := records.decode_record(body)).event)]:
+                await asyncio.to_thread(self._add, self._path(account), found, None)
 
     def _add(self, path: Path, listed: list[Record], header: Header | None) -> None:
         with self._locked(path) as file:
@@ -205,6 +224,10 @@ class ErasureList:
 
     def _path(self, account: UUID, suffix: str = "jsonl") -> Path:
         return self.folder / f"{account}.{suffix}"
+
+
+def _reaches(last: Header, head: Header | log.Head) -> bool:
+    return (last.position, last.at) == (head.position, head.at)
 
 
 def _records_in(path: Path) -> Iterator[Record]:

@@ -20,8 +20,8 @@ _OF_ACCOUNTS = """select table_name from information_schema.columns
 where table_schema = 'daybook' and column_name = 'account' order by table_name <> 'generations', table_name"""
 
 
-async def erase_account(connection: asyncpg.Connection, account: UUID, note: Callable[[UUID], None]) -> None:
-    """`note` is told before it commits."""
+async def erase_account(connection: asyncpg.Connection, account: UUID, note: Callable[[UUID, bool], None]) -> None:
+    """`note` is told before it commits and after, with whether it has."""
     await require_owner(connection)
     async with connection.transaction():
         await connection.execute(f"set local daybook.account = '{account.hex}'; set local daybook.whole_account = on")
@@ -33,7 +33,8 @@ async def erase_account(connection: asyncpg.Connection, account: UUID, note: Cal
             await connection.execute(f"delete from daybook.{table} where account = $1", account)
         await connection.execute("delete from daybook.accounts where id = $1", account)
         await connection.execute("insert into daybook.erased_accounts values ($1) on conflict do nothing", account)
-        note(account)
+        note(account, False)
+    note(account, True)
 
 
 async def scrub(connection: asyncpg.Connection, progress: Callable[[int, int], None]) -> bool:

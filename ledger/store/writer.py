@@ -59,6 +59,8 @@ class Batch:
         self._secrets: list[Credential | Discard] = []
         self.state = State(mirror.directory, self._loaded)
         self.tail = log.Tail(mirror.account, head)
+        # The subjects of commands that had nothing left to do, less memories that are plainly not erased.
+        self.found_done: list[UUID] = []
 
     @classmethod
     async def begin(
@@ -156,6 +158,8 @@ class Batch:
         # A retry may come after the memory was forgotten, or after the caller lost its scope.
         if head and head.is_held and caller.may("read", head.scope):
             return Done(decision.outcome, caller, head, state.texts[head.id])
+        if subject and not decision.emits:
+            self.found_done.append(subject)
         proposal = state.proposals.get(decision.outcome.proposal) if decision.outcome.proposal else None
         return Done(decision.outcome, caller, None, None, proposal, decision.report)
 

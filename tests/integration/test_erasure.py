@@ -268,7 +268,7 @@ def test_an_annex_can_be_erased_by_its_owner_after_leaving_the_client(team):
 def test_an_account_is_erased_by_the_databases_owner_alone(site, team):
     async def erase(connecting):
         async with connecting as connection:
-            await scrub.erase_account(connection, team.id, lambda _: None)
+            await scrub.erase_account(connection, team.id, lambda *_: None)
 
     other = site.team()
     for each in (team, other):

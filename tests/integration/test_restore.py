@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import stat
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -242,6 +243,48 @@ def test_an_erasure_stays_listed_while_it_commits_and_when_the_log_loses_it(back
 
 
 @pytest.mark.slow
+def test_what_only_a_retry_acknowledged_stays_listed_when_the_log_loses_it(backups, site, team, tmp_path):
+    def erasing(user, memory, headers):
+        return user.request("POST", f"/memories/{memory['id']}/erase", json={"reason": "Wrong"}, headers=headers)
+
+    memories, other = [team.ana.save(f"Host {number}") for number in range(4)], site.another()
+    other.ledger.erasures = ErasureList(tmp_path / "other")
+    backups.take()
+    behind = backups.restored(team).site
+    for memory, (host, has_key) in zip(memories, product((site, other), (True, False)), strict=True):
+        headers = {"Idempotency-Key": memory["id"]} if has_key else {}
+        with mock.patch.object(backups.list, "confirm", side_effect=Unavailable("The standby did not confirm.")):
+            assert erasing(team.ana, memory, headers).status_code == 503
+        assert erasing(team.ana.at(host), memory, headers).is_success
+        site.run(host.ledger.erasures.follow(behind.database, site.clock))
+        assert memory["id"] in {str(each.event.subject) for each in host.ledger.erasures.read(team.id)}
+
+    with mock.patch.object(backups.list, "confirm"):
+        team.operate(ChangePerson("cy", enabled=False))
+    team.operate(ChangePerson("cy", enabled=False))
+    site.run(backups.list.follow(behind.database, site.clock))
+    assert events.PersonDisabled in {type(each.event) for each in backups.list.read(team.id)}
+
+
+def test_a_list_that_cannot_be_written_refuses_the_retry_of_an_erasure_and_no_other(backups, site, team):
+    memory = team.ana.save("The quokka host")
+    backups.take()
+    erase(team.ana, memory)
+    shutil.rmtree(backups.list.folder)
+    backups.list.folder.write_text("In the way")
+    with pytest.raises(RuntimeError, match="list of erasures"):
+        erase(team.ana, memory)
+    statuses = [team.operate(ChangePerson("cy", enabled=False)).outcome.status for _ in range(2)]
+    assert statuses == ["stored", "unchanged"]
+    backups.list.folder.unlink()
+    erase(team.ana, memory)
+    assert memory["id"] in {str(each.event.subject) for each in backups.list.read(team.id)}
+    # Nothing has followed this list, so it must not pass for one that was kept.
+    with pytest.raises(SetupError, match="no list of erasures"):
+        backups.restore(site.url)
+
+
+@pytest.mark.slow
 def test_what_was_acknowledged_stays_listed_though_one_of_the_two_writes_failed(backups, site, team):
     def failing(suffix, add=backups.list._add):
         def add_or_fail(path, *more):
@@ -260,7 +303,7 @@ def test_what_was_acknowledged_stays_listed_though_one_of_the_two_writes_failed(
     behind = backups.restored(team, lists=[], without_erasures=True).site
     site.run(backups.list.follow(behind.database, site.clock))
     assert {type(each.event) for each in backups.list.read(team.id)} >= {events.MemoryErased, events.RoleChanged}
-    backups.list.note_account(team.id)
+    backups.list.note_account(team.id, has_committed=True)
     assert [path.suffix for path in backups.list.folder.iterdir()] == [".erased"]
 
 
@@ -289,12 +332,27 @@ def test_an_erasure_that_was_listed_and_never_committed_destroys_nobody(backups,
 
 
 def test_an_account_whose_erasure_never_committed_is_taken_off_the_list(backups, site, team):
-    backups.list.note_account(team.id)
+    backups.list.note_account(team.id, has_committed=False)
     site.run(site.ledger.list_erasures())
     assert backups.list.is_erased(team.id), "its commit may yet come"
-    os.utime(backups.list.folder / f"{team.id}.erased", (0, 0))
+    os.utime(backups.list.folder / f"{team.id}.erasing", (0, 0))
     site.run(site.ledger.list_erasures())
     assert not backups.list.is_erased(team.id)
+
+
+@pytest.mark.slow
+def test_an_account_whose_erasure_committed_stays_listed_when_the_database_has_it_again(backups, site, team):
+    async def erase_account():
+        async with connect(site.url) as connection:
+            await scrub.erase_account(connection, team.id, backups.list.note_account)
+
+    backups.take()
+    behind = backups.restored(team).site
+    site.run(erase_account())
+    for path in backups.list.folder.iterdir():
+        os.utime(path, (0, 0))
+    site.run(backups.list.follow(behind.database, site.clock))
+    assert backups.list.is_erased(team.id)
 
 
 @pytest.mark.slow

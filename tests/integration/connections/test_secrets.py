@@ -155,7 +155,7 @@ class TestErasing:
     def test_the_accounts_erasure(self, it):
         async def erase():
             async with connect(it.site.url) as owner:
-                await scrub.erase_account(owner, it.team.id, lambda _: None)
+                await scrub.erase_account(owner, it.team.id, lambda *_: None)
 
         it.on(it.ana, "plan")
         it.work()
