@@ -107,9 +107,10 @@ async def follow(lifetime: Lifetime, shared: Shared | None) -> None:
 
 
 async def end_if_hung() -> None:
-    """In a further process. If its event loop stands still, it prints where each thread is and exits, to be replaced.
+    """If this process's event loop stands still, it prints where each thread is and exits, to be replaced.
 
-    The timer is a thread in C, so it needs neither the loop, nor the interpreter's lock, nor the first process.
+    No probe would notice while another process answers on the port. The first takes the others with it as it exits.
+    The timer is a thread in C, so it needs neither the loop, nor the interpreter's lock, nor another process.
     uvicorn's own check is answered by a Python thread, which goes on answering while the loop is stuck.
     """
     try:

@@ -55,6 +55,9 @@ async def serve(
         lifetime.on_stop.append(others.stop)
         background.watch(postgres.cluster, data, probes.metrics)
         background.start(others.keep(probes.metrics))
+        # Left out on one person's machine, where nothing would start it again, and sleep or Ctrl-Z looks like a hang.
+        if count > 1 or serving.public_url():
+            background.start(processes.end_if_hung())
         if workers:
             await background.work(sealer, setup.gate)
         on_ready()

@@ -32,7 +32,7 @@ import signal, sys, threading
 def hang(*_):
     threading.Event().wait()
 
-if "daybook.beside" in sys.orig_argv:
+if {"daybook.beside", "serve"} & set(sys.orig_argv):
     from daybook import processes
 
     processes.HUNG_SECONDS = 8
@@ -108,6 +108,28 @@ def test_a_process_that_hangs_says_where_and_is_replaced(folder, tmp_path):
         eventually(lambda: len(others_of(server)) == 2)
         assert " in hang\n" in server.log() and not has_ended(well)
         assert server.log().count("it is being replaced") == 1
+
+
+def test_a_first_process_that_hangs_ends_the_server_so_that_it_is_started_again(folder, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(HANGS_ON_A_SIGNAL)
+    daybook = Daybook(folder, environment={"PYTHONPATH": str(tmp_path)})
+    with daybook.serve("--processes", "2") as server:
+        [second] = others_of(server)
+        assert httpx2.get(f"{server.url}/readyz", timeout=60).is_success
+        server.process.send_signal(signal.SIGUSR1)
+        # The other takes every new connection, so no probe can tell.
+        assert httpx2.get(f"{server.url}/healthz", timeout=60).is_success
+        assert server.process.wait(30) == 1 and " in hang\n" in server.log()
+        eventually(lambda: has_ended(second))
+    assert Cluster(open_home(folder)).postmaster() is None
+
+
+def test_a_public_server_of_one_process_ends_too_if_it_hangs(folder, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(HANGS_ON_A_SIGNAL)
+    public = {"PYTHONPATH": str(tmp_path), "DAYBOOK_PUBLIC_URL": "http://127.0.0.1:1"}
+    with local_cluster(folder), Daybook(folder, environment=public).serve() as server:
+        server.process.send_signal(signal.SIGUSR1)
+        assert server.process.wait(30) == 1 and " in hang\n" in server.log()
 
 
 def test_on_sigterm_readiness_fails_first_and_every_call_that_was_taken_is_answered(folder):
