@@ -1,14 +1,12 @@
 """Backing up, restoring and moving, beside Postgres's own programs on the same database. The vectors are synthetic."""
 
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from daybook.backup.scratch import scratch
 from daybook.postgres import programs
-from daybook.postgres.cluster import Cluster, remove_cluster
-from daybook.postgres.home import open_home
 from ledger.store.database import connect
 from tests.benchmarks.audit import timed
 from tests.benchmarks.filling import Filling
@@ -50,16 +48,9 @@ async def backup(rig):
 
     def into_a_new_cluster(dump):
         """With the programs and the settings of the drill's own."""
-        started, cluster = time.perf_counter(), Cluster(open_home(folder := data / "drill"), is_scratch=True)
-        for installed in home.path.glob("programs-*"):
-            (cluster.home.path / installed.name).symlink_to(installed)
-        try:
-            cluster.ensure_running()
-            seconds_of(*pg_restore, "--no-privileges", f"--dbname={cluster.url}", dump)
-        finally:
-            cluster.abort()
-            remove_cluster(folder)
-            shutil.rmtree(folder)
+        started = time.perf_counter()
+        with scratch(data, None) as (url, _):
+            seconds_of(*pg_restore, "--no-privileges", f"--dbname={url}", dump)
         return time.perf_counter() - started
 
     def piped(old, new):
