@@ -67,7 +67,7 @@ def rollback(label: str, dry_run: bool, files_only: bool, as_json: bool) -> None
     with _failing_as():
         plan = restoring.plan(checkout, target.snapshot)
     if not dry_run:
-        checkpoints.save(checkout, undo, plan.present.snapshot, mark)
+        checkpoints.save(checkout, undo, standing, plan.present.snapshot, mark)
         undoing = f"To undo this, run `daybook rollback {undo}{' --files-only' * files_only}`."
         say(f"Saved the present as {undo}. {undoing}", err=as_json)
         with _failing_as("The files are only partly restored.", undoing):
@@ -93,7 +93,7 @@ def _make(checkout: Checkout, label: str, as_json: bool) -> None:
         mark = _mark(bound(checkout), label)
     except click.ClickException as error:
         trouble = error.message
-    made = checkpoints.save(checkout, label, taken.snapshot, mark)
+    made = checkpoints.save(checkout, label, checkpoints.standing(checkout), taken.snapshot, mark)
     if as_json:
         print_json(_described(made) | {"files": taken.files, "nested": taken.snapshot.nested})
     else:

@@ -97,8 +97,8 @@ def label_before_rollback(checkout: Checkout) -> str:
     return next(label for number in itertools.count(1) if (label := f"before-rollback-{number}") not in taken)
 
 
-def save(checkout: Checkout, label: str, snapshot: Snapshot, mark: Mark | None) -> Checkpoint:
-    made = Checkpoint(label, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"), standing(checkout), mark, snapshot)
+def save(checkout: Checkout, label: str, at: Standing, snapshot: Snapshot, mark: Mark | None) -> Checkpoint:
+    made = Checkpoint(label, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"), at, mark, snapshot)
     parent = ("-p", made.standing.head) if made.standing.head else ()
     message = f"Checkpoint {label}\n\n{json.dumps(_as_fields(made))}\n"
     commit = git.git(checkout, "commit-tree", "--no-gpg-sign", *parent, snapshot.tree, input=message, variables=_AUTHOR)
@@ -107,9 +107,10 @@ def save(checkout: Checkout, label: str, snapshot: Snapshot, mark: Mark | None) 
 
 
 def find(checkout: Checkout, label: str) -> Checkpoint:
-    require_known(checkout, label)
-    if found := _read(checkout, REFS + label):
+    # Git takes it for a pattern.
+    if found := [each for each in _read(checkout, REFS + label) if each.label == label]:
         return found[0]
+    require_known(checkout, label)
     raise click.ClickException(f"{REFS}{label} was not made by Daybook. Run `daybook checkpoint --delete {label}`.")
 
 
