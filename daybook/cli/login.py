@@ -1,5 +1,6 @@
 """`daybook login` and `logout`. The command connects as an app, since an assistant can read the same files."""
 
+import hashlib
 import json
 import os
 import queue
@@ -11,6 +12,7 @@ import webbrowser
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import click
+from authlib.common.encoding import urlsafe_b64encode
 
 from daybook import client, logins, settings
 from daybook.cli.output import say
@@ -19,6 +21,7 @@ from ledger.access.redirects import LOOPBACK_HOSTS
 WAIT_MAX_SECONDS = 600
 _DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _SLOW_DOWN_SECONDS = 5
+_STOP_POLL_SECONDS = 0.01
 _TOO_LATE = "Nobody confirmed within ten minutes. Run the command again."
 
 
@@ -118,11 +121,10 @@ def _by_device(url: str, client_id: str) -> logins.Login:
 
 
 def _by_browser(url: str, client_id: str) -> logins.Login:
-    # Signing out, or in by a code, starts in half the time without this.
-    from authlib.oauth2.rfc7636 import create_s256_code_challenge
-
     verifier = secrets.token_urlsafe(48)
-    answer = _ask_in_browser(url, client_id, create_s256_code_challenge(verifier))
+    # RFC 7636's S256. authlib's function for it loads all of authlib.oauth2, which would double the command's time.
+    challenge = urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode()
+    answer = _ask_in_browser(url, client_id, challenge)
     if "code" not in answer or answer.get("iss") != url:
         raise click.ClickException(
             f"Not signed in: {answer.get('error_description', 'the answer was not from Daybook.')}"
@@ -164,7 +166,7 @@ def _ask_in_browser(url: str, client_id: str, challenge: str) -> dict[str, str]:
         }
         address = f"{url}/oauth/authorize?{urlencode(asked)}"
         say(f"Confirm in your browser. If it does not open, go to:\n\n  {address}\n", err=True)
-        threading.Thread(target=listener.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=listener.serve_forever, args=(_STOP_POLL_SECONDS,), daemon=True).start()
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
         try:
             return answers.get(timeout=WAIT_MAX_SECONDS)
