@@ -12,8 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from connectors.records import Record
-from ledger.graph.importing import Relation
-from ledger.memory.importing import Fact
+from ledger.graph.asked import Relation
+from ledger.memory.facts import Fact
 from projections.transfer.shapes import WORDS_CHARACTERS, Imported
 
 # In the id of a fact that is known by its words. It can only revise one whose id is the same up to here.

@@ -17,9 +17,8 @@ from msgspec.structs import replace
 from connectors.earlier import BY_WORDS, Earlier
 from connectors.records import Failed, Record, Skipped
 from ledger import limits
-from ledger.graph.importing import Relation
-from ledger.graph.linking import FLOW, EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import FLOW, EntityAsked, Relation
+from ledger.memory.facts import Fact
 from projections.transfer.shapes import Batch, Imported, Result
 
 Fate = Literal["imported", "unchanged", "skipped", "failed"]

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.memory.facts import Fact
 
 
 class Skipped(NamedTuple):

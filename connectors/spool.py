@@ -11,7 +11,7 @@ from connectors.sources.source import Source, SourceFailed
 from ledger import limits
 from ledger.access.directory import Connection
 from ledger.events import MemoryText
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.screening.orders import REASONS, flags_of
 
 

@@ -1,7 +1,7 @@
 """The shape of a command, and of what deciding it gives."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 from uuid import UUID
 
 from msgspec import Struct
@@ -14,8 +14,7 @@ from ledger.events import AnyEvent, Payload
 from ledger.records import Entry, Record
 from ledger.refusals import Refusal
 from ledger.state import State
-
-Status = Literal["stored", "unchanged", "proposed", "needs_scope", "missing"]
+from ledger.statuses import Status
 
 
 class Context(Caller, frozen=True):

@@ -14,7 +14,7 @@ from connectors.files.adr_status import LINK, PARTLY, SUPERSEDED, Claim, Labels,
 from connectors.files.source import File
 from connectors.records import Failed, Record, Skipped
 from ledger import fields, limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Invalid
 from ledger.screening.credentials import credential_in
 

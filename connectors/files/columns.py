@@ -14,7 +14,7 @@ from connectors.files.source import File
 from connectors.records import Failed, Record, Skipped
 from ledger import fields
 from ledger.events import MemoryType
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Invalid
 
 # Where a row has several for one field, the earliest here is taken.

@@ -3,11 +3,13 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
-from functools import lru_cache
-
-from dateutil import parser
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from ledger.refusals import Invalid
+
+if TYPE_CHECKING:
+    from dateutil import parser
 
 _MAX_CHARACTERS = 100
 _UNREADABLE = "That is not a whole date. Write it as 2027-03-01 or 2027-03-01T09:00:00Z."
@@ -27,15 +29,6 @@ _TIDYING = [
 # Only those that mean one thing.
 _ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-
-
-class _Calendar(parser.parserinfo):
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        """As POSIX has it. The library's own rule moves with the clock."""
-        return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)
-
-
-_PARSER = parser.parser(_Calendar())
 
 
 def moment(text: str, day_first: bool | None) -> str:
@@ -88,13 +81,26 @@ def _spelled(text: str) -> tuple[datetime, datetime]:
     # Told that the day is first, the library would swap 2024/03/04 too.
     is_plain = bool(_YEAR_FIRST.match(text) or _MONTH_NAME.search(text))
     try:
-        by_month = _PARSER.parse(text, _FILLERS[0], tzinfos=_zone)
-        by_day = _PARSER.parse(text, _FILLERS[1], dayfirst=not is_plain, tzinfos=_zone)
-        if by_day - by_month and by_month != _PARSER.parse(text, _FILLERS[1], tzinfos=_zone):
+        by_month = _parser().parse(text, _FILLERS[0], tzinfos=_zone)
+        by_day = _parser().parse(text, _FILLERS[1], dayfirst=not is_plain, tzinfos=_zone)
+        if by_day - by_month and by_month != _parser().parse(text, _FILLERS[1], tzinfos=_zone):
             raise Invalid(_UNREADABLE)
     except (ValueError, ArithmeticError):
         raise Invalid(_UNREADABLE) from None
     return by_day, by_month
+
+
+@cache
+def _parser() -> "parser.parser":
+    """Most files have only ISO dates, and are read sooner without the library."""
+    from dateutil import parser
+
+    class Calendar(parser.parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            """As POSIX has it. The library's own rule moves with the clock."""
+            return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)
+
+    return parser.parser(Calendar())
 
 
 def _zone(name: str | None, offset_seconds: int | None) -> int:

@@ -1,4 +1,7 @@
-"""Which files of a folder to read, and as what."""
+"""Which files of a folder to read, and as what.
+
+The readers of Markdown take longer to load than a small import takes to run, so each is loaded when its format is met.
+"""
 
 import posixpath
 import re
@@ -6,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from connectors.files import adr, data, kuma, markdown, rules
+from connectors.files import data, kuma_names, rules_names
 from connectors.files.adr_names import MARKDOWN, OTHER_MARKUP, is_aside
 from connectors.files.source import File, Options
 from connectors.files.walking import KUMA, Entry, Tree
@@ -39,12 +42,12 @@ class _Finder:
 
     def named(self) -> dict[Entry, str]:
         file, format = self._file(self._part), self._options.format
-        if not format and rules.is_named(self._in_full(file.name)):
+        if not format and rules_names.is_named(self._in_full(file.name)):
             format = "rules"
-        if not format and (self._kuma_of(file.name) or file.path.name in kuma.NAMES):
+        if not format and (self._kuma_of(file.name) or file.path.name in kuma_names.NAMES):
             format = "kuma"
         is_markup = MARKDOWN.search(file.name) or OTHER_MARKUP.search(file.name)
-        if not format and is_markup and (self._adr_folder_of(file.name) or adr.is_record(file)):
+        if not format and is_markup and (self._adr_folder_of(file.name) or _is_adr(file)):
             format = "adr"
         if not (format := format or data.recognise(file)):
             raise Invalid(f"That file is in no format that Daybook recognises. Give {_CHOICES}")
@@ -53,7 +56,7 @@ class _Finder:
     def in_folder(self) -> dict[Entry, str]:
         entries, wanted = self._tree.under(self._part), self._options.format
         adr_folders = self._adr_folders(entries)
-        is_kuma = any(each.name == posixpath.normpath(f"{self._part}/{kuma.DATABASE}") for each in entries)
+        is_kuma = any(each.name == posixpath.normpath(f"{self._part}/{kuma_names.DATABASE}") for each in entries)
         found = {
             each: format
             for each in entries
@@ -88,8 +91,10 @@ class _Finder:
                 home = self._part if self._part != entry.name else posixpath.dirname(entry.name) or "."
                 together[format, self._kuma_of(entry.name) or home].append(entry.name)
             else:
-                yield from (rules.read if format == "rules" else data.READERS[format])(self._file(entry.name))
+                yield from (_read_rules if format == "rules" else data.READERS[format])(self._file(entry.name))
         for (format, folder), names in together.items():
+            from connectors.files import adr, kuma
+
             beside = set(self._beside(format)) - set(names)
             files = [self._file(each) for each in sorted({*names, *beside})]
             records = adr.read(files) if format == "adr" else kuma.read(self._file(folder), files)
@@ -103,7 +108,7 @@ class _Finder:
             for each in self._tree.under(whole or posixpath.dirname(self._part) or ".", is_deep=bool(whole)):
                 is_alike = self._is_kumas(each) if format == "kuma" else MARKDOWN.search(each.name)
                 is_own = each.name == each.real != self._asked.real and not (each.trouble or each.is_ignored)
-                if is_alike and is_own and not rules.is_named(each.name):
+                if is_alike and is_own and not rules_names.is_named(each.name):
                     yield each.name
 
     def _format(self, entry: Entry, adr_folders: set[str]) -> str | None:
@@ -113,7 +118,7 @@ class _Finder:
             # Its checkpoints hold old copies of the project's files.
             is_rule = posixpath.relpath(entry.name, home).startswith("rules/") and entry.name.endswith(".md")
             return "rules" if is_rule else "kuma"
-        if not entry.is_ignored and rules.is_found(self._in_full(entry.name)):
+        if not entry.is_ignored and rules_names.is_found(self._in_full(entry.name)):
             return "rules"
         if not entry.is_ignored and self._could_be(entry, "adr"):
             is_filed = self._adr_folder_of(entry.name) or adr_folders & set(map(str, PurePosixPath(entry.name).parents))
@@ -124,15 +129,17 @@ class _Finder:
     def _could_be(self, entry: Entry, format: str) -> bool:
         name = posixpath.basename(entry.name)
         if format == "adr":
-            return bool(MARKDOWN.search(name) or OTHER_MARKUP.search(name)) and not rules.is_named(name)
+            return bool(MARKDOWN.search(name) or OTHER_MARKUP.search(name)) and not rules_names.is_named(name)
         if format == "rules":
-            return bool(MARKDOWN.search(name) or rules.is_named(name)) and not rules.is_left_alone(name)
+            return bool(MARKDOWN.search(name) or rules_names.is_named(name)) and not rules_names.is_left_alone(name)
         if format == "kuma":
             return self._is_kumas(entry)
         return not entry.trouble and data.recognise(self._file(entry.name)) == format
 
     def _is_kumas(self, entry: Entry) -> bool:
-        return posixpath.basename(entry.name) in (*kuma.NAMES, kuma.DECISIONS) or bool(self._kuma_of(entry.name))
+        return posixpath.basename(entry.name) in (*kuma_names.NAMES, kuma_names.DECISIONS) or bool(
+            self._kuma_of(entry.name)
+        )
 
     def _adr_folders(self, entries: list[Entry]) -> set[str]:
         """The folders of records that have no usual name. One that ends in /* does not take in those below it."""
@@ -143,11 +150,11 @@ class _Finder:
                 # A tool that keeps records at the top of a repository does not make records of all that is in it.
                 adr_folder = posixpath.normpath(posixpath.join(folder, each))
                 adr_folders.add(f"{adr_folder}/*" if adr_folder == folder else adr_folder)
-            if MARKDOWN.search(file.name) and not (is_aside(file.name) or rules.is_named(file.name)):
+            if MARKDOWN.search(file.name) and not (is_aside(file.name) or rules_names.is_named(file.name)):
                 by_folder[folder].append(file)
 
         def is_adr_folder(files: list[File]) -> bool:
-            return bool(files) and sum(map(adr.is_record, files)) * 2 >= len(files)
+            return bool(files) and sum(map(_is_adr, files)) * 2 >= len(files)
 
         if not self._adr_folder_of(f"{self._part}/*") and is_adr_folder(by_folder[self._part]):
             adr_folders |= {
@@ -177,13 +184,28 @@ class _Finder:
         return File(self._root, name, self._options)
 
 
+def _read_rules(file: File) -> Iterator[Record]:
+    from connectors.files import rules
+
+    return rules.read(file)
+
+
+def _is_adr(file: File) -> bool:
+    from connectors.files import adr
+
+    return adr.is_record(file)
+
+
 def _configured(file: File) -> list[str]:
     """The folders that adr-tools' or log4brains' settings name."""
-    name = posixpath.basename(file.name)
+    if (name := posixpath.basename(file.name)) not in (".adr-dir", ".log4brains.yml"):
+        return []
+    from connectors.files import markdown
+
     try:
         if name == ".adr-dir":
             return markdown.text_of(file).strip().splitlines()[:1]
-        project = markdown.settings(markdown.text_of(file)).get("project") if name == ".log4brains.yml" else None
+        project = markdown.settings(markdown.text_of(file)).get("project")
     except Invalid:
         return []
     packages = project.get("packages") if isinstance(project, dict) else None

@@ -12,7 +12,7 @@ from connectors.files.seen import Seen
 from connectors.files.source import File
 from connectors.records import Record
 from ledger import limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 _ENDS = ("source_node_uuid", "target_node_uuid")
 _DERIVED = (

@@ -11,8 +11,7 @@ from connectors.records import Failed, Record, Skipped
 from ledger import fields, limits
 from ledger.access.directory import fold_name
 from ledger.events import Property
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
+from ledger.graph.asked import EntityAsked, Relation
 
 _HUMP = re.compile("(?<=[a-z]{2})(?=[A-Z][a-z])")
 

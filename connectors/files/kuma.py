@@ -11,16 +11,14 @@ from connectors.files import kuma_database, kuma_graph
 from connectors.files.adr import headed, period
 from connectors.files.adr_status import Status, status_of
 from connectors.files.kuma_database import Database, Row
+from connectors.files.kuma_names import DATABASE, DECISIONS, GOTCHAS
 from connectors.files.kuma_notes import Note, dated, label_of, notes, path_of
 from connectors.files.markdown import text_of
 from connectors.files.source import File
 from connectors.records import Failed, Record, Skipped
 from ledger import fields, limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Invalid
-
-DATABASE, GOTCHAS, DECISIONS = "kuma.db", "KNOWN_GOTCHAS.md", "decisions.md"
-NAMES = (DATABASE, GOTCHAS)
 
 # kuma takes two gotchas of one file for the same when they start with this many characters alike.
 _IDENTITY_CHARACTERS = 30

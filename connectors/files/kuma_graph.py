@@ -8,8 +8,7 @@ from connectors.files.kuma_database import Database, Row
 from connectors.files.kuma_notes import label_of, path_of
 from connectors.files.source import File
 from connectors.records import Item, Skipped
-from ledger.graph.importing import Relation
-from ledger.graph.linking import FLOW, EntityAsked
+from ledger.graph.asked import FLOW, EntityAsked, Relation
 
 _DOMAIN, _HOP = "feature_domain", "cross_service_link"
 _KINDS = {_DOMAIN: "flow", "arch_flow": "flow", "workflow": "flow", _HOP: "component"} | {

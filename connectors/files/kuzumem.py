@@ -11,7 +11,7 @@ from connectors.files.plain import each_entry
 from connectors.files.seen import Seen
 from connectors.files.source import File
 from connectors.records import Record, Skipped
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 _PREFIXES = {"comp": "components", "dec": "decisions", "rule": "rules"}
 _NOT_KEPT = ("repository", "branch", "graph_unique_id", "updated_at")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import yaml
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, html_block
 from markdown_it.token import Token
@@ -89,6 +88,9 @@ def load(file: File) -> Document:
 
 def settings(text: str) -> dict[str, object]:
     """Every scalar stays text, so that a date or `no` is read as it was written. Empty if it is no YAML mapping."""
+    # Most files have no front matter.
+    import yaml
+
     if len(text) > limits.FRONT_MATTER_MAX_CHARACTERS:
         raise Invalid(f"Its YAML is over the limit of {limits.FRONT_MATTER_MAX_CHARACTERS:,} characters. Shorten it.")
     try:

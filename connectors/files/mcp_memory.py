@@ -11,7 +11,7 @@ from connectors.files.graphs import Graph, name_of
 from connectors.files.plain import each_entry
 from connectors.files.source import File
 from connectors.records import Failed, Record, Skipped
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Invalid
 
 _ENDS = (("from", "source"), ("relationtype", "relationship", "relation", "type"), ("to", "target", "destination"))

@@ -15,7 +15,7 @@ from connectors.files.plain import each_entry
 from connectors.files.source import File
 from connectors.records import Record, Skipped
 from ledger import limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 # What `get_all` gives when it is told no limit, now and in older releases.
 _DEFAULT_LIMITS = (20, 100)

@@ -19,9 +19,8 @@ from connectors.files.source import File
 from connectors.records import Failed, Item, Record, Skipped
 from ledger import fields
 from ledger.events import EntityText, LinkText
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.memory.facts import Fact
 from projections.transfer.shapes import VERSION, Exported
 
 _ID = re.compile("[0-9a-f-]{36}")

@@ -5,19 +5,13 @@ import re
 from collections.abc import Iterator
 
 from connectors.files import markdown
+from connectors.files.rules_names import FOR_ALL
 from connectors.files.rules_splitting import DIRECTIVE, Rule, rules_of
 from connectors.files.source import File
 from connectors.records import Failed, Record, Skipped
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Invalid
 
-_COPY = r"(?:\.(?:sample|example|txt))?"
-_GENERAL = r"(?:CLAUDE|AGENTS?|GEMINI)\.md|\.(?:cursor|windsurf|cline)rules|copilot-instructions\.md"
-_TOPICAL = r"\.(?:cursor|claude|windsurf|kuma)/rules/.+\.mdc?|\.clinerules/.+\.md|\.github/.+\.instructions\.md"
-_FOUND = re.compile(rf"(?:^|/)(?:{_GENERAL}|{_TOPICAL}){_COPY}$")
-_FOR_ALL = re.compile(rf"(?:^|/)(?:{_GENERAL}|CLAUDE\.local\.md){_COPY}$", re.IGNORECASE)
-_NAMED = re.compile(rf"\.(?:mdc|instructions\.md){_COPY}$", re.IGNORECASE)
-_PRIVATE_OR_README = re.compile(r"\.local\.|^readme\.", re.IGNORECASE)
 _TOOL_FOLDER = re.compile(r"(?:^|/)\.(?:cursor|claude|gemini|codex|github|windsurf|clinerules|kuma)/")
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _EVERYTHING = {"*", "**", "**/*", "**/*.*", "*.*", "."}
@@ -42,20 +36,6 @@ _DESCRIBING = re.compile(
 )
 
 
-def is_found(name: str) -> bool:
-    """Whether a file that is met in a folder holds the team's rules."""
-    return bool(_FOUND.search(name)) and not is_left_alone(name)
-
-
-def is_left_alone(name: str) -> bool:
-    """A personal file, or a README, is only read when it is named."""
-    return bool(_PRIVATE_OR_README.search(posixpath.basename(name)))
-
-
-def is_named(name: str) -> bool:
-    return any(each.search(name) for each in (_FOUND, _FOR_ALL, _NAMED))
-
-
 def read(file: File) -> Iterator[Record]:
     try:
         document = markdown.load(file)
@@ -66,7 +46,7 @@ def read(file: File) -> Iterator[Record]:
     paths = _paths(file.name, [each for each in globs if not each.startswith("!")])
     note = "Its globs that start with ! were left out." if any(each.startswith("!") for each in globs) else None
     topic = " ".join(document.front.get("description", ()))
-    rules = list(rules_of(document.blocks, topic, has_topic=not _FOR_ALL.search(file.name)))
+    rules = list(rules_of(document.blocks, topic, has_topic=not FOR_ALL.search(file.name)))
     for rule in rules:
         if rule.skipped:
             yield Record(file.name, rule.line, Skipped(rule.skipped))
@@ -90,7 +70,7 @@ def _globs(front: dict[str, list[str]]) -> list[str]:
 def _paths(name: str, globs: list[str]) -> tuple[str, ...]:
     """Globs start at the folder that the rules are for, which is the one that holds the tool's own."""
     tool = _TOOL_FOLDER.search(name)
-    folder = name[: tool.start()] if tool else posixpath.dirname(name) if _FOR_ALL.search(name) else ""
+    folder = name[: tool.start()] if tool else posixpath.dirname(name) if FOR_ALL.search(name) else ""
     if not globs or _EVERYTHING & set(globs):
         return (folder,) if folder else ()
 

@@ -4,8 +4,8 @@ import gc
 import importlib
 import keyword
 import sys
-from collections.abc import Mapping
-from types import ModuleType
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -25,7 +25,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._modules:
             return self.commands.get(cmd_name)
-        module = _imported(f"daybook.cli.{self._modules[cmd_name]}")
+        with importing():
+            module = importlib.import_module(f"daybook.cli.{self._modules[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name))
         return command
 
@@ -36,12 +37,13 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
 
 
-def _imported(name: str) -> ModuleType:
+@contextmanager
+def importing() -> Iterator[None]:
     """Imports make no garbage worth looking for. And structlog would load much of rich, for colours that go unused."""
     gc.disable()
     hides_rich = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
     try:
-        return importlib.import_module(name)
+        yield
     finally:
         if hides_rich:
             del sys.modules["rich"]

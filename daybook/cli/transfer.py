@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from daybook.cli.lazy import importing
 from daybook.cli.output import cell, json_option, plain, say
 from daybook.cli.progress import progress_bar
 from daybook.cli.saving import saving
@@ -38,13 +39,14 @@ def import_(path: Path, scope: str, sync: bool, verbose: bool, as_json: bool, **
 
     Example: daybook import . --scope billing --dry-run
     """
-    import msgspec
+    with importing():
+        import msgspec
 
-    from connectors import pipeline
-    from connectors.files import finding
-    from connectors.files.source import Options, checked_encoding
-    from daybook.importing import Server, source_of
-    from projections.transfer.shapes import Batch
+        from connectors import pipeline
+        from connectors.files import finding
+        from connectors.files.source import Options, checked_encoding
+        from daybook.importing import Server, source_of
+        from projections.transfer.shapes import Batch
 
     source, dry_run, count = source_of(path), given["dry_run"], 0
     records = finding.read(

@@ -4,7 +4,7 @@ from ledger.access.resources import SaveResource
 from ledger.access.scopes import CreateScope
 from ledger.events import AccountRole
 from ledger.events.sources import Jira
-from ledger.graph.linking import EntityAsked
+from ledger.graph.asked import EntityAsked
 from ledger.memory.remember import Remember
 
 PEOPLE: dict[str, tuple[AccountRole, str]] = {

@@ -27,8 +27,10 @@ from ledger.connections.commands import AddConnection
 from ledger.connections.vault import Secret
 from ledger.decision import Command
 from ledger.events import OPERATOR, SCHEDULE, Actor
-from ledger.graph.linking import Link, LinkAsked
-from ledger.memory.importing import Fact, ImportFact
+from ledger.graph.asked import LinkAsked
+from ledger.graph.linking import Link
+from ledger.memory.facts import Fact
+from ledger.memory.importing import ImportFact
 from ledger.memory.remember import Remember
 from ledger.refusals import NotFound
 from ledger.store.database import Database

@@ -6,8 +6,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ledger import events, fields
-from ledger.decision import Command, Context, Decision, Emit, Status
+from ledger.decision import Command, Context, Decision, Emit
 from ledger.refusals import Invalid
+from ledger.statuses import Status
 
 BY_THE_OPERATOR = "The operator ran a command on the host."
 

@@ -1,14 +1,14 @@
 """Entities and links from a source outside. What is there already, or was removed here, is left as it is."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec import Meta
 from msgspec.structs import astuple, replace
 
 from ledger import fields
 from ledger.decision import Command, Context, Decision, Outcome
 from ledger.events import EntityText, LinkText, MemoryText
-from ledger.graph.linking import EntityAsked, Link, LinkAsked, entity_text, link_text
+from ledger.graph.asked import EntityAsked, LinkAsked, Relation
+from ledger.graph.linking import Link, entity_text, link_text
 from ledger.memory.commands import held
 from ledger.memory.heads import identity
 from ledger.memory.importing import memory_from
@@ -16,10 +16,6 @@ from ledger.memory.overlay import Sight
 from ledger.memory.placement import require_writable
 
 Fate = Literal["new", "there", "removed", "unresolved"]
-
-
-class Relation(LinkAsked, frozen=True, omit_defaults=True):
-    facts: Annotated[tuple[Literal["source", "target"], ...], Meta(description="The ends that are facts' ids.")] = ()
 
 
 class Fates(NamedTuple):

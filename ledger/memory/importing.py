@@ -1,10 +1,9 @@
 """Commands that keep a scope in step with a source outside. What they write follows the scope's write rule."""
 
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Self
 from uuid import UUID
 
-from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ledger import fields, limits
@@ -12,9 +11,10 @@ from ledger.access.directory import Scope
 from ledger.approvals.heads import UNDECIDED
 from ledger.approvals.seeing import is_requester
 from ledger.decision import Command, Context, Decision, Emit, Outcome
-from ledger.events import ImportMatched, MemoryText, MemoryType, OriginText, ProposalWithdrawn, Severity
+from ledger.events import ImportMatched, MemoryText, MemoryType, OriginText, ProposalWithdrawn
 from ledger.memory.changes import Change
 from ledger.memory.commands import held, require_fact
+from ledger.memory.facts import Fact
 from ledger.memory.heads import MemoryHead
 from ledger.memory.origins import Origin, Said
 from ledger.memory.placement import require_writable
@@ -27,32 +27,6 @@ _REJECTED = "It was turned down, and its source has not changed since."
 _WAITING = "It waits for a lead."
 _WITHDRAWN = "It was still waiting for a lead, so it is withdrawn."
 _SAID = "A memory here says this already."
-
-
-class Fact(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """All that a source says of one thing. A memory that it revises keeps nothing that this leaves out."""
-
-    content: Annotated[str, Meta(description="Empty if the source has dropped it, which ends its memory.")]
-    source: Annotated[str, Meta(description="Its id in its collection, the same in every run.")] = ""
-    file: str = ""
-    type: str = "fact"
-    key: str | None = None
-    details: str | None = None
-    reference: str | None = None
-    tags: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-    severity: Severity | None = None
-    valid_from: str | None = None
-    valid_until: str | None = None
-    ended: Annotated[bool, Meta(description="It no longer holds. With no `valid_until`, it ends now.")] = False
-    supersedes: Annotated[tuple[str, ...], Meta(description="Other facts' `source`.")] = ()
-    replaces: Annotated[
-        str, Meta(description="The id of a memory whose source has been reworded or moved into this.")
-    ] = ""
-    revision: Annotated[int, Meta(description="From an export: that of the memory whose id is `source`.")] = 0
-    branch: str | None = None
-    base: Annotated[str, Meta(description="On a branch, the `source` of the fact that it changes.")] = ""
 
 
 class ImportFact(Command, frozen=True):

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from ledger import fields, globs
 from ledger.access.directory import fold_name
-from ledger.graph.linking import TAGGED
+from ledger.graph.asked import TAGGED
 from projections.graph import walks
 from projections.graph.view import BREATH, Node, View, Work
 from projections.graph.walks import Reached

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ledger import fields, limits, records
 from ledger.book import Visit
-from ledger.graph.linking import word
+from ledger.graph.asked import word
 from projections.graph import walks
 from projections.graph.answers import excerpt
 from projections.graph.query import Graphs, find, scopes_of

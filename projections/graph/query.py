@@ -11,7 +11,7 @@ from ledger.access import whereabouts
 from ledger.access.directory import Scope, fold_name
 from ledger.book import Visit
 from ledger.fields import Branch, Repo
-from ledger.graph.linking import TAGGED, word
+from ledger.graph.asked import TAGGED, word
 from ledger.refusals import Invalid, NotFound
 from projections.graph import areas, walks
 from projections.graph.answers import Graph, Pager

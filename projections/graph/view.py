@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Generator, Iterator
 from contextlib import AsyncExitStack
 from typing import Literal, NamedTuple, TypeVar
 
-from ledger.graph.linking import TAGGED
+from ledger.graph.asked import TAGGED
 from ledger.refusals import Unavailable
 from projections.graph.web import SUPERSEDES, Edge, Item, Web
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from ledger.graph.linking import FLOW
+from ledger.graph.asked import FLOW
 from projections.graph.view import BREATH, Direction, Node, View, Work
 from projections.graph.web import SUPERSEDES, Edge, Item
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ledger.access.directory import fold_name
 from ledger.events import EntityText, MemoryText, MemoryType, Severity
-from ledger.graph.linking import TAGGED
+from ledger.graph.asked import TAGGED
 from ledger.memory.heads import identity
 from projections.times import EVER, NEVER, micros
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from uuid import UUID
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger import limits
-from ledger.access.caller import Caller
 from ledger.events import Channel, EntityText, LinkText, MemoryText, MemoryType, Severity
 from ledger.memory.heads import MemoryHead, MemoryState
+
+# The import command loads this module, and has no use for the policy.
+if TYPE_CHECKING:
+    from ledger.access.caller import Caller
 
 Body = TypeVar("Body")
 
@@ -86,14 +89,14 @@ class Memory(Struct, rename="camel", omit_defaults=True):
     needs_review: tuple[str, ...] = ()
 
 
-def name_of(caller: Caller, person: UUID | None) -> str:
+def name_of(caller: "Caller", person: UUID | None) -> str:
     if person is None:
         return "operator"
     # Someone who joined after the request arrived is not in its directory yet.
     return found.name if (found := caller.directory.people.get(person)) else str(person)
 
 
-def app_of(caller: Caller, install: UUID | None) -> str | None:
+def app_of(caller: "Caller", install: UUID | None) -> str | None:
     return found.name if install and (found := caller.directory.installs.get(install)) else None
 
 
@@ -102,7 +105,7 @@ def changed_paths(head: MemoryHead, text: MemoryText) -> tuple[str, ...]:
     return tuple(path for number, path in enumerate(text.paths) if bits >> number & 1) if bits else ()
 
 
-def memory_view(caller: Caller, found: Found, *, brief: bool = False) -> Memory:
+def memory_view(caller: "Caller", found: Found, *, brief: bool = False) -> Memory:
     head, text, details_length = found
     return Memory(
         id=head.id,
@@ -136,7 +139,7 @@ def memory_view(caller: Caller, found: Found, *, brief: bool = False) -> Memory:
     )
 
 
-def how_many_fit(caller: Caller, sizes: Sequence[int], limit: int) -> int:
+def how_many_fit(caller: "Caller", sizes: Sequence[int], limit: int) -> int:
     """An assistant has little room, so its page may end early. It always gets at least one item."""
     if caller.actor.channel != "mcp":
         return len(sizes)

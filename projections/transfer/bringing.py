@@ -6,14 +6,16 @@ from msgspec.structs import replace
 
 from ledger import fields, limits
 from ledger.book import Visit
-from ledger.decision import Command, Status
+from ledger.decision import Command
 from ledger.events import EntityText, LinkText
-from ledger.graph.importing import Fate, Fates, ImportLinks, Relation
-from ledger.graph.linking import EntityAsked, entity_text, link_text
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.graph.importing import Fate, Fates, ImportLinks
+from ledger.graph.linking import entity_text, link_text
 from ledger.memory.importing import ImportFact
 from ledger.memory.placement import require_writable
 from ledger.refusals import Conflict, Invalid, NotFound, Refusal
 from ledger.screening.orders import REASONS, flags_of
+from ledger.statuses import Status
 from ledger.store.writer import Done
 from projections.transfer.shapes import Batch, Result, Results
 

@@ -7,11 +7,10 @@ from uuid import UUID
 
 from msgspec import Meta, Struct
 
-from ledger.decision import Status
 from ledger.events import OriginText
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.memory.facts import Fact
+from ledger.statuses import Status
 from projections.memory.views import Memory
 
 VERSION = 1

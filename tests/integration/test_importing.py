@@ -10,9 +10,8 @@ from connectors.files import finding
 from connectors.files.source import Options
 from connectors.records import Failed, Record, Skipped
 from ledger import limits
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.memory.facts import Fact
 from projections.transfer.shapes import Batch
 from tests.support.importing import Importer
 from tests.support.site import refusal

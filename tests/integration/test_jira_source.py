@@ -14,7 +14,7 @@ from connectors.sources.catalogue import open_source
 from connectors.sources.jira.issues import JiraSource
 from connectors.sources.source import SourceFailed
 from ledger import limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from tests.support.importing import Importer
 from tests.support.jira import TOKEN, USER, Jira, refusal
 

@@ -16,7 +16,7 @@ from connectors.sources.mail import session
 from connectors.sources.source import Reach, SourceFailed
 from ledger import limits
 from ledger.events.sources import Mailbox
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from tests.support.dovecot import PASSWORD, Dovecot, mail
 from tests.support.importing import Importer
 

@@ -16,7 +16,7 @@ from connectors.sources.source import Reach, SourceFailed
 from daybook.postgres import cluster
 from ledger.connections.sources import COLUMNS
 from ledger.events.sources import View
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.store.database import connect
 from tests.support.dovecot import free_ports
 from tests.support.importing import Importer

@@ -31,7 +31,8 @@ from ledger.erasure.memory import Erase
 from ledger.events import OPERATOR, Actor, OAuthClientText
 from ledger.memory import changes
 from ledger.memory import commands as memories
-from ledger.memory.importing import Fact, ImportFact
+from ledger.memory.facts import Fact
+from ledger.memory.importing import ImportFact
 from ledger.memory.remember import Remember
 from ledger.refusals import Refusal
 from tests.properties.arguments import SLUGS

@@ -2,7 +2,7 @@
 
 from connectors.files import finding
 from connectors.files.source import Options
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 
 def write(root, files):

@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from connectors.files import data
 from connectors.records import Failed, Skipped
 from ledger import limits
-from ledger.graph.importing import Relation
-from ledger.graph.linking import EntityAsked
-from ledger.memory.importing import Fact
+from ledger.graph.asked import EntityAsked, Relation
+from ledger.memory.facts import Fact
 from tests.support.reading import items, one_a_line, outline, read, written
 
 A, B, C = (f"0000000{each}-0000-4000-8000-000000000000" for each in "abc")

@@ -7,7 +7,7 @@ import pytest
 
 from connectors.records import Failed, Skipped
 from ledger import limits
-from ledger.graph.importing import Relation
+from ledger.graph.asked import Relation
 from tests.support.documents import facts, records, write
 from tests.support.kuma import kuma_folder
 

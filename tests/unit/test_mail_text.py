@@ -8,7 +8,7 @@ from connectors.records import Failed, Skipped
 from connectors.sources.mail.html_text import text_of
 from connectors.sources.mail.message import is_from, record_of
 from connectors.sources.mail.own_words import own_words
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from tests.support.dovecot import mail
 
 SENDER = "Mira Holt mira@client.example"

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ledger import limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from tests.support.reading import items, outline, read
 
 CLEAN = 'content,type,date,tags\n"Use tabs,\nalways",decision,2024-03-04,"a, b"\nShip on Friday,,2024-03-25,\n'

@@ -17,7 +17,7 @@ from connectors.sources.jira.rich_text import ATTACHMENT, plain
 from connectors.sources.source import Reach, SourceFailed
 from ledger.connections.sources import address
 from ledger.events.sources import Jira
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 PAGE = 100
 PAGES_MAX = 10_000

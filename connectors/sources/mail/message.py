@@ -17,7 +17,7 @@ from connectors.sources.mail.html_text import is_too_tangled, text_of
 from connectors.sources.mail.own_words import own_words
 from ledger import limits
 from ledger.connections.sources import ascii_domain
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 HEADER_MAX_BYTES = 4 * 1024
 # Mail programs send the wider character set under the name of the narrower.

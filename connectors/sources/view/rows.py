@@ -11,7 +11,7 @@ from connectors.sources.source import Reach, SourceFailed
 from connectors.sources.view.session import Session
 from ledger import limits
 from ledger.events.sources import View
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 
 _ALWAYS = {"valid_from": "-infinity", "valid_until": "infinity"}
 # Any other id might be a secret, so it is not told.

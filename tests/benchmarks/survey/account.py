@@ -17,9 +17,11 @@ from ledger.access.settings import SetSwitch
 from ledger.book import Ledger, wall_clock
 from ledger.coding.tasks import Work
 from ledger.events import OPERATOR, Actor
-from ledger.graph.linking import Link, LinkAsked
+from ledger.graph.asked import LinkAsked
+from ledger.graph.linking import Link
 from ledger.memory.commands import Forget
-from ledger.memory.importing import Fact, ImportFact
+from ledger.memory.facts import Fact
+from ledger.memory.importing import ImportFact
 from ledger.memory.remember import Remember
 from ledger.store.receipts import Given
 from tests.benchmarks.filling import Filling

@@ -10,7 +10,7 @@ from connectors.records import Failed, Record
 from connectors.sources import catalogue
 from connectors.sources.source import SourceFailed
 from ledger import limits
-from ledger.memory.importing import Fact
+from ledger.memory.facts import Fact
 from ledger.refusals import Unavailable
 from ledger.store.runs import LEASE_SECONDS
 from projections.transfer import bringing
