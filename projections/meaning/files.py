@@ -40,7 +40,7 @@ def find(name: str, *, download: bool) -> ModelFiles:
         raise ModelError(f"there is no folder {name}")
     import huggingface_hub as hub
 
-    if isinstance(tokenizer := hub.try_to_load_from_cache(name, "tokenizer.json"), str):
+    if isinstance(tokenizer := hub.try_to_load_from_cache(name, "tokenizer.json", _cache()), str):
         folder = Path(tokenizer).parent
         if _weights(folder, _on_disk(folder)):
             return _in_folder(folder)
@@ -54,16 +54,21 @@ def find(name: str, *, download: bool) -> ModelFiles:
         raise NotDownloaded(f"{name} could not be downloaded ({type(error).__name__})") from None
 
 
+def _cache() -> Path:
+    """Not the hub's shared one, where another program's choice of files, or its update, would change the model."""
+    return platformdirs.user_cache_path("daybook")
+
+
 def _download(name: str) -> Path:
     import huggingface_hub as hub
 
     info = hub.model_info(name, timeout=30)
     published = {file.rfilename for file in info.siblings or ()}
     for small in {"config.json", _POOLING} & published:
-        hub.hf_hub_download(name, small)
-    folder = Path(hub.hf_hub_download(name, "tokenizer.json")).parent
+        hub.hf_hub_download(name, small, cache_dir=_cache())
+    folder = Path(hub.hf_hub_download(name, "tokenizer.json", cache_dir=_cache())).parent
     if weights := _weights(folder, published):
-        hub.hf_hub_download(name, weights)
+        hub.hf_hub_download(name, weights, cache_dir=_cache())
     return folder
 
 
@@ -97,8 +102,9 @@ def _in_folder(folder: Path) -> ModelFiles:
 
 
 def _converted(folder: Path, fingerprint: str) -> Path:
-    target = platformdirs.user_cache_path("daybook", ensure_exists=True) / f"{fingerprint}.onnx"
+    target = _cache() / f"{fingerprint}.onnx"
     if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
         # In a process of its own, since converting takes several times the model's size in memory.
         draft = target.with_suffix(f".{os.getpid()}.draft")
         command = [sys.executable, "-P", "-m", "projections.meaning.bert", str(folder), str(draft)]

@@ -4,6 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 from projections.meaning import files
 from projections.meaning.encoders import Embedder, cosines
@@ -36,6 +37,9 @@ def test_a_first_run_downloads_the_model_while_serving_and_then_finds_by_meaning
     caches = {"HF_HOME": str(folder / "hub"), "XDG_CACHE_HOME": str(folder / "cache")}
     daybook = Daybook(folder / "data", environment=DEFAULTS | caches)
     daybook("account", "add", "default", "--owner", "ana")
+    # What another program has fetched of the same model is not taken for it.
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=folder / "hub" / "hub")
     assert "keyword only" in daybook("doctor")
 
     async def first_run(call, recall):
