@@ -56,6 +56,11 @@ class Postings(NamedTuple):
             tuple(_Run(run.hashes[stays], renumbered[run.slots[stays]], run.weights[stays]) for run, stays in staying)
         )
 
+    def totals(self, hashes: NDArray[np.uint64]) -> NDArray[np.intp]:
+        """How many slots hold each."""
+        counts = (run.hashes.searchsorted(hashes, "right") - run.hashes.searchsorted(hashes) for run in self.runs)
+        return sum(counts, np.zeros(len(hashes), np.intp))
+
     def find(self, hashes: NDArray[np.uint64]) -> Iterator[Span]:
         for run in self.runs:
             starts, ends = run.hashes.searchsorted(hashes).tolist(), run.hashes.searchsorted(hashes, "right").tolist()

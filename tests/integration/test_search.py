@@ -1,6 +1,7 @@
 """Ranking, `similar`, and the models' comings and goings. The tiny models show the plumbing, and no meaning."""
 
 import asyncio
+import random
 import shutil
 import threading
 
@@ -132,6 +133,21 @@ class TestSimilar:
         for memory in saved[9:]:
             team.ana.rest("DELETE", f"/memories/{memory['id']}")
         assert self.to(team.ana, "Egret heron") == ["Heron 8", "Heron 7", "Heron 6"]
+
+    def test_saves_that_finish_together_are_told_what_each_is_told_alone(self, site, team, monkeypatch):
+        dice, words = random.Random(0), [f"word{number}" for number in range(25)]
+        saves = [
+            {"content": " ".join(dice.sample(words, dice.randint(1, 9))), "scope": dice.choice(["wiki", "private"])}
+            for _ in range(60)
+        ]
+        for each in saves:
+            team.ana.save(**each)
+        alone = [self.to(team.ana, **each) for each in saves]
+        sizes, real = [], similar._resembling
+        monkeypatch.setattr(similar, "_resembling", lambda *given: sizes.append(len(given[-1])) or real(*given))
+        replies = site.together([team.ana.send("POST", "/api/v1/memories", json=each) for each in saves])
+        assert [[each["content"] for each in reply.json()["similar"]] for reply in replies] == alone
+        assert min(max(sizes), sum(map(bool, alone))) > 5
 
 
 class TestModels:
