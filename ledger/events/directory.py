@@ -253,7 +253,7 @@ class ScopeErased(DirectoryEvent, frozen=True, tag="scope.erased.1"):
 
 
 class WritesReverted(DirectoryEvent, frozen=True, tag="scope.writes_reverted.1"):
-    """The events that compensate for those writes follow it."""
+    """The events that compensate for those writes, if there were any, follow it."""
 
     person: UUID
     install: UUID | None
