@@ -48,6 +48,21 @@ def _to_remember(model, pick, memory):
     }
 
 
+def _to_revert(model, pick):
+    """Mostly from just before something that the writer did. Steps are on whole seconds, and the bounds between."""
+    done = [each.writers[-1] for each in model.memories.values() if each.scope in model.scopes]
+    changed = [each.writers[-1] for each in model.memories.values() if each.scope in model.scopes and each.writers[1:]]
+    waiting = [(each.by, each.at) for each in model.proposals.values()]
+    writer, *times = pick([(pick(CALLERS), 1), *done, *waiting, *changed * 4])
+    return {
+        "person": writer[0],
+        "app": pick([None, writer[1]]),
+        "since": pick([0, *times * 2]) - 0.5,
+        "until": pick([None, None, pick(times) + pick([-0.5, 0.5, 10.5])]),
+        "scope": pick([None, None, pick(SHARED_SLUGS)]),
+    }
+
+
 def _content(model, pick, *, fresh=False):
     words = [pick(WORDS) for _ in range(pick([2, 3, 4, 5]))]
     marked = " ".join([*words, f"mark{model.step}x"])
@@ -79,6 +94,8 @@ def _of_memories(kind, model, pick):
                 "source": pick([fresh, "doc-1", "doc-1", "doc-2"]) if scope in SHARED_SLUGS else fresh,
                 "review": pick([True, True, False]),
             }
+        case "revert":
+            return _to_revert(model, pick)
         case "work":
             return {
                 "batch": pick([1, 3, 20, 1000]),
@@ -97,13 +114,14 @@ def _of_proposals(kind, model, pick):
     revision = pick([1, *[model.proposals[id].revision if id in model.proposals else 1] * 3])
     match kind:
         case "request":
+            above = model.above(model.memories[memory].scope) if memory in model.memories else []
             return pick(
                 [
                     {"kind": "correction", "memory": memory, "content": _content(model, pick)},
                     {"kind": "addition", "scope": scope, "content": _content(model, pick)},
                     {"kind": pick(["removal", "question"]), "memory": memory},
                     {"kind": pick(["question", "access", "access"]), "scope": scope},
-                    *[{"kind": "promotion", "memory": memory, "scope": scope}] * 4,
+                    *[{"kind": "promotion", "memory": memory, "scope": pick([scope, *above])}] * 4,
                 ]
             )
         case "answer":
@@ -143,6 +161,14 @@ def _of_places(kind, model, pick):
                 "scope": scope,
                 "writes": pick(["open", "reviewed", "curated"]),
                 "archived": pick([False, False, True]),
+            }
+        case "move":
+            sources = [model.memories[each.source].scope for each in model.proposals.values() if each.source]
+            return {
+                "scope": pick(
+                    ["wiki", "crew", "crew", "plan", scope, *[each for each in sources if each in SHARED] * 5]
+                ),
+                "parent": pick(["", "corp", "wiki", "crew", "extra", pick(SHARED_SLUGS)]),
             }
         case "link":
             return {"scope": pick(["extra", "docs", "shop", scope]), "client": pick(["acme", "bolt", ""])}
@@ -213,6 +239,10 @@ def _of_people(kind, model, pick):
         case "change_settings":
             policy, creators = pick(["ask", "project", "global"]), pick(["admins", "members"])
             return {"write_policy": policy, "default_scope": scope, "create_scopes": creators}
+        case "set_solo":
+            return {"solo": pick([True, True, False])}
+        case "welcome":
+            return {"person": pick(["ed", "ed", "rob"])}
         case "invite":
             return {"person": pick([person, "ed", "rob"])}
         case "change_address":

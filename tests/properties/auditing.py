@@ -1,5 +1,6 @@
 """The reads of auditing and erasure: exports, seals, what assistants knew, previews, and one's own data."""
 
+import copy
 import json
 import re
 from uuid import uuid4
@@ -78,9 +79,11 @@ class Reads(Oversight):
             if reply := ask("GET /memories/{id}/derived", allowed, id=ids[label]):
                 made = [each for each in model.doomed(label)[1:] if model.reads(who, model.memories[each].scope)]
                 assert {each["id"] for each in reply["memories"]} == {ids[each] for each in made}
-        led = {slug for slug in model.scopes if model.leads(who, slug) and not model.is_closed(slug)}
+        led = set(model.revertible(who))
         if reply := self.ask("POST /reverts", led, person="ben", since=moment(0), dry_run=True):
             assert {each["scope"] for each in reply["items"]} <= set(reply["scopes"]) == led
+            done = self.driver.undone(copy.deepcopy(model).revert(who, "ben", 0)[1])
+            assert sorted(each["id"] for each in reply["items"]) == sorted(id for id, _ in done)
         if reply := self.ask("GET /erasures", self.in_person):
             seen = [
                 each for each in model.erasures.values() if model.is_a(who, "auditor") or model.may_end(who, each[0])

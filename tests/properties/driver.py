@@ -40,6 +40,8 @@ ROUTES = {
     "withdraw": "POST /requests/{id}/withdraw",
     "ask": "POST /proposals/{id}/ask",
     "approve_import": "POST /imports/approve",
+    "revert": "POST /reverts",
+    "move": "PATCH /scopes/{scope}",
     "link": "PATCH /scopes/{scope}",
     "add_admin": "PUT /scopes/{scope}/admins/{person}",
     "remove_admin": "DELETE /scopes/{scope}/admins/{person}",
@@ -64,7 +66,9 @@ ROUTES = {
     "revoke_token": "DELETE /tokens/{id}",
     "set_personal": "PUT /apps/{app}/personal",
     "change_settings": "PATCH /settings",
+    "set_solo": "PATCH /settings",
     "invite": "POST /people/{person}/link",
+    "welcome": "POST /people/{person}/link",
     "change_address": "PUT /people/{person}/email",
     "disconnect": "DELETE /apps/{app}",
     "add_client": "POST /oauth-clients",
@@ -82,7 +86,7 @@ WITH_REASON = {
     *("create_scope", "change_scope", "link", "set_member", "remove_member", "add_admin", "remove_admin", "set_home"),
     *("give_grant", "revoke_grant", "revoke_grants", "set_switch", "change_settings", "add_person", "change_person"),
     *("revoke_token", "add_client", "change_client", "add_bot", "change_bot"),
-    *("erase_person", "erase_client", "cancel_erasure"),
+    *("erase_person", "erase_client", "cancel_erasure", "move", "revert", "set_solo"),
 }
 UNUSED_HASH = argon2.PasswordHasher(1, 8, 1).hash("never typed")
 
@@ -129,12 +133,17 @@ class Labels:
                 "evidence": "as I was told",
                 "memory": fields.get("memory") and str(self.memories[fields["memory"]]),
             }
+        elif kind == "revert":
+            fields |= {name: fields[name] and moment(fields[name]) for name in ("since", "until")}
         elif kind == "cancel_erasure":
             fields["id"] = str(self.erasures[fields["id"]])
         elif "id" in fields and kind not in ("revoke_token", "change_client"):
             others = self.grants if "grant" in kind else self.resources if "resource" in kind else self.memories
             fields["id"] = str((self.proposals if kind in ON_PROPOSALS else others)[fields["id"]])
         return fields | ({"reason": "as agreed"} if kind in WITH_REASON else {})
+
+    def undone(self, done):
+        return [((self.proposals if does == "reject" else self.memories)[label], does) for label, does in done]
 
 
 class Driver(Labels):
@@ -185,6 +194,7 @@ class Driver(Labels):
             else:
                 assert self.status_of(step, reply) == step.status, (step, reply)
                 self.learn(step, reply)
+            self.tally.update(step.effects)
 
     def call(self, step):
         fields = self.fields(step)
@@ -204,6 +214,8 @@ class Driver(Labels):
             fields |= {"collection": "docs", "facts": [{name: fields.pop(name) for name in ("content", "source")}]}
         elif step.kind == "approve_import":
             fields = {"ids": [fields["id"]]}
+        elif step.kind in ("invite", "welcome"):
+            fields["confirm"] = True
         reply = self.ask(step.who, ROUTES[step.kind], **fields)
         if "results" in reply and (reply := reply["results"][0])["status"] == "failed":
             self.tally.update({(ROUTES[step.kind], "allowed"): -1, (ROUTES[step.kind], "refused"): 1})
@@ -216,15 +228,20 @@ class Driver(Labels):
         actor, account = self.users[who].actor, self.team.account
         visit = self.site.run(account.arrive(actor))
         if kind == "reset":
-            link = self.team.operate(IssueLink(os.urandom(32), who[0])).caller.directory.logins[actor.person].links[-1]
-            redeem = RedeemLink(Browser(os.urandom(32), "A browser"), visit.login.version, link.id, UNUSED_HASH)
-            self.site.run(account.submit(Actor("sign_in", actor.person), redeem))
+            self.team.operate(IssueLink(os.urandom(32), who[0]))
+            self.open_link(who[0])
             self.users[who] = self.team.user(who[0])
         elif (who[0], app) not in APPS:
             raise Refused(400, "the model has no such app")
         else:
             self.users[who[0], app] = oauth.consented(self.site, visit, "tool", app, personal)
         return {}
+
+    def open_link(self, name):
+        visit = self.site.run(self.team.account.arrive())
+        login = visit.directory.logins[person := visit.person(name).id]
+        redeem = RedeemLink(Browser(os.urandom(32), "A browser"), login.version, login.links[-1].id, UNUSED_HASH)
+        self.site.run(self.team.account.submit(Actor("sign_in", person), redeem))
 
     @staticmethod
     def status_of(step, reply):
@@ -250,6 +267,11 @@ class Driver(Labels):
             assert self.resources.setdefault(step.label, reply["id"]) == reply["id"]
         elif step.kind in ("erase_person", "erase_client"):
             assert self.erasures.setdefault(step.label, reply["id"]) == reply["id"]
+        elif step.kind == "revert":
+            told = [(each["id"], each["does"]) for each in reply["items"]]
+            assert sorted(told) == sorted(self.undone(step.label)), (step, reply)
+        elif step.kind == "welcome":
+            self.open_link(step.arguments["person"])
         elif step.kind == "give_grant":
             self.grants[step.number] = reply["id"]
         elif step.kind == "create_token":

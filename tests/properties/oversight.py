@@ -136,6 +136,7 @@ class Oversight(TransferReads):
         if reply := self.ask("GET /people/{person}/preview", model.is_a(who, "admin"), person="ben"):
             opened = {slug: not model.reads(who, slug) for slug in model.scopes if model.reads(("ben", None), slug)}
             assert {each["scope"]: each["memories"] is None for each in reply["scopes"]} == opened
+            assert reply["endsSolo"] == (model.soloist not in (None, "ben"))
         if reply := self.ask("GET /me", self.in_person):
             assert (reply["name"], reply["role"]) == (who[0], model.roles[who[0]])
         if reply := self.ask("GET /people", self.in_person):
@@ -160,11 +161,12 @@ class Oversight(TransferReads):
         if reply := self.ask("GET /tokens", self.in_person):
             own = {who[0], *(["rob"] if who[0] == SPONSOR else [])}
             assert {each["person"] for each in reply["items"] if each["lastSeenAt"]} <= own
-            holders = {person for person, _ in model.token_expiry} if inspects else own
+            holders = {*model.arrived, "rob"} if inspects else own
             assert {each["person"] for each in reply["items"]} == holders
         self.workers(inspects)
         if reply := self.ask("GET /settings", inspects):
             assert (reply["writePolicy"], reply["defaultScope"]) == (model.write_policy, model.default_scope)
+            assert reply["solo"] == bool(model.soloist)
 
     def workers(self, inspects):
         """How far they are behind is timing, so it is left out of the answers."""

@@ -1,9 +1,13 @@
 """The properties of isolation. Each takes a site and a history, and raises AssertionError if it is broken."""
 
+import base64
 import copy
+import itertools
 import json
 import re
 from contextlib import suppress
+
+import msgspec
 
 from ledger.store import repair, tallies
 from projections.recall.terms import terms
@@ -59,13 +63,22 @@ def _seen_steps(model, who, steps):
     """A step that is left out may have started an app working for a client. Only that is kept of it."""
     memories, has_extra = _seen_memories(model, who), _concerns_extra(model, who, steps)
 
+    def has_proposal(label):
+        proposal = model.proposals[label]
+        took_effect = proposal.state in ("approved", "erased") and proposal.memory in memories
+        return model.sees_proposal(who, proposal) or took_effect or proposal.kind == "access"
+
+    def narrowed(step):
+        if step.kind != "revert" or not step.label:
+            return step
+        done = [(at, does) for at, does in step.label if (has_proposal(at) if does == "reject" else at in memories)]
+        return step._replace(label=tuple(done))
+
     def is_seen(step):
         if step.status in ("refused", "missing", "needs_scope") or step.kind in NOT_CALLS:
             return False
         if step.status == "proposed" or step.kind in ON_PROPOSALS:
-            proposal = model.proposals[step.label]
-            took_effect = proposal.state in ("approved", "erased") and proposal.memory in memories
-            return model.sees_proposal(who, proposal) or took_effect or proposal.kind == "access"
+            return has_proposal(step.label)
         if step.kind in _ON_MEMORY:
             return step.label in memories
         if step.kind in ("save_resource", "remove_resource"):
@@ -80,7 +93,7 @@ def _seen_steps(model, who, steps):
     def entry(step):
         return step._replace(kind="touch", arguments={"scope": step.entered, "repo": None}, status="done")
 
-    return [step if is_seen(step) else entry(step) for step in steps if is_seen(step) or step.entered]
+    return [step if is_seen(step) else entry(step) for step in map(narrowed, steps) if is_seen(step) or step.entered]
 
 
 def _seen_memories(model, who):
@@ -88,7 +101,7 @@ def _seen_memories(model, who):
     seen = {
         at
         for at, each in model.memories.items()
-        if model.reads(who, each.scope) and (who[1] is None or each.state in HELD)
+        if model.reads(who, each.scope) and (who[1] is None or each.state in HELD or at in model.in_the_way)
     }
     for at, memory in model.memories.items():
         if model.reads(who, memory.scope):
@@ -109,9 +122,14 @@ def _concerns_extra(model, who, steps):
     is_tangled = any(
         step.kind not in simple or step.entered or who[0] in (*step.arguments.values(), step.who[0]) for step in about
     )
+    is_reverted = any(
+        step.kind == "revert" and step.status == "done" and step.who[0] in each.arguments.values()
+        for step, each in itertools.product(steps, about)
+    )
     is_source = any(model.memories[each.source].scope == "extra" for each in model.proposals.values() if each.source)
     return (
         is_tangled
+        or is_reverted
         or is_source
         or "extra" not in model.scopes
         or model.knows(who, "extra")
@@ -152,7 +170,14 @@ def _answers(driver, model, who, reads):
     if who[1]:
         # An app is told that a memory was withdrawn, so `since` does move when one is forgotten.
         text = re.sub(r', "since": "[^"]*"', "", text)
+    # The clock stands still during a revert, so its events, hidden ones too, are put a microsecond apart.
+    text = re.sub(r'(?<="since": ")[\w-]{20,}', _to_the_millisecond, re.sub(r"(?<=:\d\d)\.000\d{3}(?=Z)", "", text))
     return json.loads(_UUID.sub(lambda match: f"id{numbers.setdefault(match[0], len(numbers))}", text))
+
+
+def _to_the_millisecond(since):
+    parts = msgspec.msgpack.decode(base64.urlsafe_b64decode(since[0] + "=="))
+    return re.sub(r"\b(\d{13})\d{3}\b", r"\1", str(parts))
 
 
 def late_workers_reveal_nothing(site, history, tally=None):

@@ -121,7 +121,7 @@ class MemoryReads:
             # A person may look back at what has since been forgotten. Nobody gets what has been erased.
             since = model.live(self.who, (*HELD, "forgotten") if self.in_person else HELD)
             known = {label: each.then(then) for label, each in since.items() if each.then(then)}
-            for slug in ("wiki", "plan", "private"):
+            for slug in [each for each in ("wiki", "plan", "private") if not self.would_enter(each)]:
                 named = model.named(self.who, slug)
                 if reply := self.ask(door, named, scope=slug, as_of=moment(then), query=" ".join(WORDS), limit=200):
                     current = {at: each for at, each in known.items() if each.scope in named and each.is_current(then)}

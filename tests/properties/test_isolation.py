@@ -32,6 +32,7 @@ from projections.recall.terms import Query
 from projections.schedule import purges
 from projections.seals import export
 from tests.properties import promises
+from tests.properties.auditing import Reads
 from tests.properties.browsing import Browsing
 from tests.properties.driver import play
 from tests.properties.histories import histories
@@ -42,6 +43,8 @@ from tests.support.site import Site
 from tests.support.watching import METRICS_TOKEN
 
 STEPS = 110
+# Chance alone would leave these out of many a history.
+TURNS = {"solo": "for a while", "ending": ("move", "revert")}
 # `make test` tries a few histories, and `make test-all` three times as many.
 scaled = pytest.mark.parametrize("scale", [1, pytest.param(3, marks=pytest.mark.slow)])
 
@@ -62,6 +65,12 @@ def holds(promise, site, examples, steps=STEPS, **shape):
             raise failures[0]
 
     check()
+    return tally
+
+
+def holds_through_turns(promise, site, examples, **shape):
+    tally = holds(promise, site, examples, **TURNS | shape)
+    assert all(tally[each] for each in (("solo", "waived"), ("move", "done"), ("revert", "done")))
     return tally
 
 
@@ -105,7 +114,7 @@ def erasure(postgres):
 
 @scaled
 def test_every_tool_and_route_agrees_with_the_model(watched_site, scale):
-    tally = holds(promises.reads_agree_with_the_model, watched_site, scale, toured=True, steps=50)
+    tally = holds_through_turns(promises.reads_agree_with_the_model, watched_site, scale, toured=True, steps=40)
     doors = [f"{route.method} {route.path.removeprefix(PREFIX)}" for route in ROUTES]
     doors += [*(name.removeprefix("memory_") for name in TOOLS), "resources/list", "resources/read", *probes._PATHS]
     assert [pair for pair in itertools.product(doors, ("allowed", "refused")) if not tally[pair]] == []
@@ -131,7 +140,7 @@ def test_what_a_person_cannot_read_has_no_effect_on_their_pages(site):
 
 @scaled
 def test_what_a_caller_cannot_read_has_no_effect_on_its_answers(model_site, scale):
-    tally = holds(promises.hidden_things_have_no_effect, model_site, scale, steps=240)
+    tally = holds_through_turns(promises.hidden_things_have_no_effect, model_site, scale, steps=220)
     assert tally["steps", "hidden"] > 134 * scale
     assert tally["memories", "shown"] > 167 * scale
     assert tally["memories", "similar"] > scale
@@ -139,7 +148,7 @@ def test_what_a_caller_cannot_read_has_no_effect_on_its_answers(model_site, scal
 
 @scaled
 def test_with_workers_stopped_anywhere_nothing_comes_back(late_site, scale):
-    tally = holds(promises.late_workers_reveal_nothing, late_site, scale)
+    tally = holds_through_turns(promises.late_workers_reveal_nothing, late_site, scale)
     assert min(tally["lists", "stale"], tally["lists", "whole"], tally["memories", "shown"]) > 67 * scale
 
 
@@ -152,13 +161,32 @@ def test_a_read_makes_up_a_short_lag_for_itself(site):
 
 @scaled
 def test_live_read_models_equal_a_rebuild(model_site, scale):
-    tally = holds(promises.live_models_equal_a_rebuild, model_site, 4 * scale)
+    tally = holds_through_turns(promises.live_models_equal_a_rebuild, model_site, 4 * scale, steps=90)
     assert tally["POST /memories/{id}/erase", "allowed"] > 10 * scale / 3
 
 
 def test_after_an_erase_no_table_or_log_holds_the_text(model_site, erasure):
-    tally = holds(erasure, model_site, 6)
+    tally = holds_through_turns(erasure, model_site, 6)
     assert min(tally["marks", "erased"], tally["marks", "kept"], tally["vectors", "cached"]) > 20
+
+
+REVERTING = ("revert", "revert", "remember", "remember", "edit", "edit", "forget", "request", "approve", "move")
+
+
+@pytest.mark.slow
+def test_reverts_and_moves_have_the_models_effect(site):
+    tally = holds(promises.reads_agree_with_the_model, site, 2, accounts=1, steps=200, favouring=REVERTING)
+    assert min(tally["revert", each] for each in ("done", "refused", "forget", "restore", "reject", "skip")) > 2
+    assert min(tally["move", each] for each in ("done", "refused", "opened", "closed")) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reads", [Reads, Browsing])
+def test_an_account_in_solo_mode_agrees_with_the_model(site, reads):
+    promise = partial(promises.reads_agree_with_the_model, reads=reads)
+    tally = holds(promise, site, 2, accounts=1, steps=60, solo="for good")
+    assert min(tally["solo", "waived"], tally["solo", "refused"]) > 1
+    assert tally["memories" if reads is Reads else "marks", "shown"] > 100
 
 
 FILLING = ("remember", "remember", "remember", "touch", "request", "approve")
@@ -257,6 +285,16 @@ class TestPlantedFaults:
         is_caught(promises.reads_agree_with_the_model, site)
 
     @pytest.mark.slow
+    def test_a_revert_that_passes_over_what_a_lead_approved(self, site, monkeypatch):
+        real = undoing.Culprit.made
+        monkeypatch.setattr(
+            undoing.Culprit,
+            "made",
+            lambda self, entry: real(self, entry) and not getattr(entry.record.event, "approval", None),
+        )
+        is_caught(play, site, "revert", "request", "approve", accounts=1)
+
+    @pytest.mark.slow
     def test_personal_connections_in_the_accounts_history(self, site, monkeypatch):
         monkeypatch.setattr(records, "_SCOPED", records._SCOPED[:-1])
         is_caught(promises.reads_agree_with_the_model, site)
@@ -278,7 +316,9 @@ class TestPlantedFaults:
         monkeypatch.setattr(
             policy, "token_holds", lambda d, token, now: real(d, replace(token, oauth_client=None), now)
         )
-        is_caught(promises.reads_agree_with_the_model, site, "connect", "change_client")
+        is_caught(
+            promises.reads_agree_with_the_model, site, "connect", accounts=1, steps=20, ending=["change_client"] * 3
+        )
 
     def test_an_admin_who_can_send_anyone_a_link(self, site, monkeypatch):
         real = policy.controls_login

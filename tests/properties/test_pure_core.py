@@ -44,6 +44,7 @@ from tests.support.pure import Pure
 from tests.support.site import START
 
 TOOL = OAuthClientText("tool", "Tool", (), ("none",))
+_NEED_A_DATABASE = ("revert",)
 COMMANDS = {
     "remember": Remember,
     "edit": Remember,
@@ -63,6 +64,7 @@ COMMANDS = {
     "withdraw": requests.Withdraw,
     "ask": approvals.AskRequester,
     "approve_import": approvals.ApproveImport,
+    "move": scopes.ChangeScope,
     "link": scopes.ChangeScope,
     "add_admin": lambda **fields: members.SetOrganizationAdmin(is_admin=True, **fields),
     "remove_admin": lambda **fields: members.SetOrganizationAdmin(is_admin=False, **fields),
@@ -84,10 +86,12 @@ COMMANDS = {
     "add_person": people.AddPerson,
     "change_person": people.ChangePerson,
     "change_settings": ChangeSettings,
+    "set_solo": ChangeSettings,
     "create_token": lambda **fields: tokens.IssueToken(b"hash", **fields),
     "revoke_token": tokens.RevokeToken,
     "set_personal": apps.SetPersonalAccess,
     "invite": lambda person: links.IssueLink(b"hash", person),
+    "welcome": lambda person: links.IssueLink(b"hash", person),
     "change_address": links.ChangeAddress,
     "disconnect": apps.DisconnectApp,
     "add_client": oauth_clients.AddOAuthClient,
@@ -107,6 +111,7 @@ def play(history, tally):
     for step in history.steps:
         pure.now, fields = START + timedelta(seconds=step.seconds), labels.fields(step)
         tally[step.kind, step.status == "refused"] += 1
+        tally.update(step.effects)
         if step.kind in NOT_CALLS or _is_refused_by_a_page(step):
             continue
         if step.kind == "revoke_token":
@@ -126,6 +131,8 @@ def play(history, tally):
             labels.memories.setdefault(step.label, pure.state.proposals[outcome.proposal].memory)
         elif step.kind in ("create_token", "connect", "bot_secret"):
             actors[BOT if "bot" in fields else (step.who[0], fields["app"])] = pure.holder_of(outcome.subject)
+        elif step.kind == "welcome":
+            _open_link(pure, pure.context(OPERATOR).person(fields["person"]).id)
         elif step.kind in ("erase_person", "erase_client"):
             assert labels.erasures.setdefault(step.label, outcome.subject) == outcome.subject
         elif outcome.subject and step.kind in ("remember", "edit", "bring", "give_grant", "save_resource"):
@@ -156,20 +163,25 @@ def _is_refused_by_a_page(step):
 
 def _reset(pure, person):
     pure.when(links.IssueLink(b"hash", str(person)))
-    login = pure.state.directory.logins[person]
-    browser = sessions.Browser(b"hash", "A browser")
-    pure.when(sessions.RedeemLink(browser, login.version, login.links[-1].id, "hash"), Actor("sign_in", person))
+    _open_link(pure, person)
     return pure.actor(str(person))
 
 
-def agrees(examples, favouring=(), toured=False):
+def _open_link(pure, person):
+    login = pure.state.directory.logins[person]
+    browser = sessions.Browser(b"hash", "A browser")
+    pure.when(sessions.RedeemLink(browser, login.version, login.links[-1].id, "hash"), Actor("sign_in", person))
+
+
+def agrees(examples, favouring=(), toured=False, solo=None):
     tally = Counter()
 
     @settings(max_examples=examples, phases=[Phase.generate], report_multiple_bugs=False)
-    @given(histories(60, accounts=1, toured=toured, favouring=favouring))
+    @given(histories(60, accounts=1, toured=toured, favouring=favouring, solo=solo, without=_NEED_A_DATABASE))
     def check(history):
         [model], (pure, actors, labels) = history.models, play(history, tally)
         ids, live = labels.memories, pure.context(OPERATOR).grants()
+        assert pure.state.directory.solo == bool(model.soloist)
         ends = {
             labels.grants[label]: START + timedelta(seconds=each.expiry) for label, each in model.live_grants().items()
         }
@@ -202,9 +214,15 @@ def _has_the_models_rights(model, who, caller):
 
 def test_deciders_and_policy_agree_with_the_model():
     # Chance alone seldom gives some kinds both outcomes.
-    tally = agrees(150) + agrees(10, toured=True)
-    counts = {(kind, no): tally[kind, no] for kind in set(KINDS) - set(NOT_CALLS) for no in (True, False)}
+    tally = agrees(110) + agrees(10, toured=True) + agrees(25, solo="for a while") + agrees(10, solo="for good")
+    counts = {
+        (kind, no): tally[kind, no] for kind in set(KINDS) - {*NOT_CALLS, *_NEED_A_DATABASE} for no in (True, False)
+    }
     assert {case: count for case, count in counts.items() if count <= 5} == {}
+    assert min(tally["solo", "waived"], tally["solo", "refused"], tally["move", "closed"]) > 30
+    assert (
+        min(tally["move", "opened"], *(tally["solo ended", by] for by in ("welcome", "change_person", "set_solo"))) > 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,8 +233,9 @@ def test_deciders_and_policy_agree_with_the_model():
         ("request", "ask", "answer", "approve", "bring", "erase"),
         ("bring", "bring", "bring", "approve_import", "erase", "edit"),
         ("erase_client", "touch", "switch_client", "set_preferences", "give_grant", "request", "approve", "erase"),
+        ("move", "move", "give_grant", "set_switch", "request", "approve", "add_admin", "create_scope"),
     ],
-    ids=["grants", "wall", "approvals", "imports", "erasure"],
+    ids=["grants", "wall", "approvals", "imports", "erasure", "moves"],
 )
 @pytest.mark.slow
 def test_they_agree_where_one_feature_is_used_a_lot(favouring):
@@ -240,6 +259,8 @@ def test_they_agree_where_one_feature_is_used_a_lot(favouring):
         (changes, "flags_of", lambda text: (), ()),
         (policy, "is_gone", lambda directory, scope: False, ("erase_client",)),
         (members, "require_other_hand", lambda caller, scope: None, ("set_member",)),
+        (scopes, "with_grants_cut", lambda context, emits: emits, ("give_grant", "set_switch", "move")),
+        (approvals, "is_wider", lambda *arguments: True, ("remember", "request", "request", "move", "approve")),
     ],
     ids=[
         "no expiry",
@@ -251,6 +272,8 @@ def test_they_agree_where_one_feature_is_used_a_lot(favouring):
         "no screening",
         "no hiding",
         "own hand",
+        "no cut after a move",
+        "promotion after a move",
     ],
 )
 @pytest.mark.slow
@@ -258,3 +281,19 @@ def test_a_planted_fault_in_the_rules_is_caught(monkeypatch, module, name, fault
     monkeypatch.setattr(module, name, fault)
     with pytest.raises(AssertionError):
         agrees(200, favouring)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "fault"),
+    [
+        (tokens, "ending_solo", lambda context, person: []),
+        (people, "ending_solo", lambda context, person: []),
+        (members, "_is_alone_at", lambda caller, scope: caller.directory.solo),
+    ],
+    ids=["outlasts a sign-in", "outlasts enabling", "opens another's client"],
+)
+@pytest.mark.slow
+def test_a_planted_fault_in_solo_mode_is_caught(monkeypatch, module, name, fault):
+    monkeypatch.setattr(module, name, fault)
+    with pytest.raises(AssertionError):
+        agrees(200, solo="for a while")

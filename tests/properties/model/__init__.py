@@ -9,6 +9,7 @@ from tests.properties.model.erasures import ErasureCalls
 from tests.properties.model.imports import ImportCalls
 from tests.properties.model.memories import MemoryCalls
 from tests.properties.model.proposals import ProposalCalls
+from tests.properties.model.reverts import RevertCalls
 from tests.properties.model.rights import Rights
 from tests.properties.model.world import No, need
 
@@ -16,9 +17,9 @@ from tests.properties.model.world import No, need
 PLACED = ("remember", "edit", "forget", "forget_key", "touch", "request", "answer", "withdraw", "bring")
 
 
-class Model(Rights, MemoryCalls, ImportCalls, ProposalCalls, DirectoryCalls, ErasureCalls):
+class Model(Rights, MemoryCalls, ImportCalls, ProposalCalls, RevertCalls, DirectoryCalls, ErasureCalls):
     def apply(self, kind, who, arguments):
-        self.entered = None
+        self.entered, self.writer = None, (who, self.now)
         try:
             need(self.signed_in(who))
             if kind in PLACED:

@@ -8,7 +8,6 @@ from tests.properties.model.world import (
     LEVELS,
     MEMBERS,
     NEVER,
-    PEOPLE,
     SPONSOR,
     Grant,
     Scope,
@@ -26,12 +25,20 @@ class DirectoryCalls:
         leads_above = kind == "team" and parent and self.scopes[parent].kind == "team" and self.leads(who, parent)
         may_appoint = leads_above or (self.administers(who, parent) if parent else self.is_a(who, "admin"))
         is_anyones = self.create_scopes == "members" and not parent and kind != "client" and lead == who[0]
-        need((may_appoint or is_anyones) and not (kind == "client" and lead == who[0]))
+        need((may_appoint or is_anyones) and (self.soloist or not (kind == "client" and lead == who[0])))
         self.scopes[slug] = Scope(kind, writes, {lead: "lead"}, parent, slug if kind == "client" else None)
 
     def change_scope(self, who, scope, writes, archived):
         need(self.manages(who, scope) and not (archived and scope == "global"))
         self.scopes[scope].writes, self.scopes[scope].archived = writes, archived
+
+    def move(self, who, scope, parent):
+        need(self.administers(who, scope) and (self.administers(who, parent) if parent else self.is_a(who, "admin")))
+        if parent:
+            need(self.scopes[parent].kind in _PARENTS.get(self.scopes[scope].kind, ()))
+            need(scope not in (parent, *self.above(parent)))
+        self.scopes[scope].parent = parent or None
+        self._cut_grants()
 
     def link(self, who, scope, client):
         need(
@@ -46,7 +53,7 @@ class DirectoryCalls:
                 if getattr(each, "kind", "") != "access"
             ]
             need(scope not in [*used, *(each[0] for each in self.resources.values())])
-            if role := self.role(who[0], scope):
+            if (role := self.role(who[0], scope)) and not self._is_alone_at(who, client):
                 need(role != "auditor" and (not client or self.role(who[0], client) in MEMBERS))
             self.scopes[scope].client = client or None
             self._cut_grants()
@@ -59,13 +66,17 @@ class DirectoryCalls:
         may = self.administers if "auditor" in (old, role) else self.appoints if "lead" in (old, role) else self.manages
         others = {each for each, held in members.items() if held == "lead"} - {person}
         need(may(who, scope) and (old != "lead" or (others if person in self.disabled else others - self.disabled)))
-        if role and person == who[0]:
+        if role and person == who[0] and not self._is_alone_at(who, self.wall(scope)):
             need(role != "auditor")
             need(old in MEMBERS or not self.wall(scope) or self.role(person, self.wall(scope)) in MEMBERS)
         members[person] = role
         if role is None:
             del members[person]
             self._end_grants(lambda grant: grant.scope == scope and self.answers_for((person, None), grant.holder[0]))
+
+    def _is_alone_at(self, who, client):
+        members = self.scopes[client].members if client else {}
+        return self.soloist and {name for name, role in members.items() if role == "lead"} <= {who[0]}
 
     def remove_member(self, who, scope, person):
         self.set_member(who, scope, person, None)
@@ -160,6 +171,8 @@ class DirectoryCalls:
         others = [name for name, held in self.roles.items() if held == "admin" and name not in {person, *self.disabled}]
         need(others or (role == "admin" and enabled))
         self.roles[person] = role
+        if enabled and person in self.disabled & self.arrived:
+            self._let_in(person)
         self.disabled = self.disabled - {person} if enabled else self.disabled | {person}
 
     def create_token(self, who, person, app, days):
@@ -195,7 +208,16 @@ class DirectoryCalls:
         need(self.is_a(who, "admin") and self.administers(who, default_scope))
         self.write_policy, self.default_scope, self.create_scopes = write_policy, default_scope, create_scopes
 
-    # Signing in. Everyone in PEOPLE has had a token, so no admin controls their login.
+    def set_solo(self, who, solo):
+        need(self.is_a(who, "admin"))
+        need(not solo or self.soloist or self.roles.keys() - self.sponsors.keys() - self.disabled == {who[0]})
+        self.soloist = who[0] if solo else None
+
+    def _let_in(self, person):
+        self.arrived.add(person)
+        self.soloist = self.soloist if self.soloist == person else None
+
+    # Signing in. No admin controls the login of someone who has arrived, as everyone in PEOPLE has.
 
     def invite(self, who, person):
         need(person in self.roles and person not in self.disabled)
@@ -206,7 +228,12 @@ class DirectoryCalls:
         self.addresses[person] = email
 
     def _is_newcomer_of(self, who, person):
-        return self.is_a(who, "admin") and person in self.roles.keys() - {*PEOPLE, *self.sponsors}
+        return self.is_a(who, "admin") and person in self.roles.keys() - {*self.arrived, *self.sponsors}
+
+    def welcome(self, who, person):
+        """An admin invites a newcomer, who signs in and makes no call."""
+        need(self._is_newcomer_of(who, person) and person not in self.disabled)
+        self._let_in(person)
 
     def reset(self, who):
         """The person opens a link from the operator, and creates a new token of their own."""

@@ -75,7 +75,7 @@ class MemoryCalls:
 
     def may_amend(self, who, label):
         scope = self.memories[label].scope
-        is_reviewed = scope in self.scopes and self.scopes[scope].writes == "reviewed"
+        is_reviewed = scope in self.scopes and self.scopes[scope].writes == "reviewed" and not self.soloist
         return not is_reviewed or self.leads(who, scope) or self.memories[label].author == who[0]
 
     def to_supersede(self, scope, label, text):
@@ -108,6 +108,7 @@ class MemoryCalls:
         self.changes += 1
         memory.state, memory.changed = "live" if text else state, self.changes
         memory.events.append((self.now, memory.state, len(memory.texts)))
+        memory.writers.append(self.writer)
         return label
 
     def restore(self, who, id):

@@ -8,7 +8,9 @@ from tests.properties.model.world import DAY, HELD, ORDER, UNDECIDED, Proposal, 
 class ProposalCalls:
     def propose(self, who, scope, label, text, kind, asks=None, source=None):
         base = len(self.memories[label].texts) if label else 0
-        proposal = Proposal(scope, who, label or self.step, base, text, kind, asks, source, made=self.changes)
+        proposal = Proposal(
+            scope, who, label or self.step, base, text, kind, asks, source, made=self.changes, at=self.now
+        )
         for earlier, each in self.proposals.items():
             same = replace(proposal, memory=label or each.memory, state=each.state, source=each.source, asks=each.asks)
             is_same_ask = (bool(asks), asks == "question") == (bool(each.asks), each.asks == "question")
@@ -42,9 +44,12 @@ class ProposalCalls:
     def _promoted(self, who, memory, target):
         source, is_own = memory.scope, memory.scope not in self.scopes
         need("personal" not in source and (is_own or memory.author == who[0]) and memory.state == "live")
-        need(target != source and (is_own or target in ("global", self.wall(source), *self.above(source))))
-        need(self.wall(source) in (None, self.wall(target)))
+        need(self._is_wider(target, source))
         return replace(memory.texts[-1], supersedes=(), source=None)
+
+    def _is_wider(self, target, source):
+        is_above = source not in self.scopes or target in ("global", self.wall(source), *self.above(source))
+        return is_above and target != source and self.wall(source) in (None, self.wall(target))
 
     def _already_saying(self, scope, text):
         """A promotion revises nothing."""
@@ -94,6 +99,7 @@ class ProposalCalls:
             may = self.may_ask(by, scope) if proposal.asks else self.imports(by, scope, despite_wall=True)
             need(not self.is_closed(scope) and self.is_active(by[0]) and (may or proposal.kind == "access"))
             need(source is None or (source.state == "live" and source.changed <= proposal.made))
+            need(source is None or self._is_wider(scope, source.scope))
             need(proposal.text or not content)
             if proposal.kind == "access":
                 self.scopes[scope].members.setdefault(by[0], "member")
@@ -104,7 +110,7 @@ class ProposalCalls:
 
     def _carry_out(self, proposal, text):
         need(not (text and ORDER in text.content))
-        scope, label = proposal.scope, proposal.memory
+        scope, label, self.writer = proposal.scope, proposal.memory, (proposal.by, self.now, proposal.at)
         if proposal.kind == "promotion" and (twin := self._already_saying(scope, text)):
             proposal.memory = twin
             return

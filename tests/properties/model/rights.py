@@ -36,7 +36,8 @@ class Rights:
         self.write_policy, self.default_scope, self.create_scopes = "ask", None, "admins"
         self.works_for, self.annexes, self.defaults, self.entered = {}, set(), {}, None
         self.memories, self.proposals, self.grants, self.resources, self.erasures = {}, {}, {}, {}, {}
-        self.ties = {}
+        self.ties, self.writer, self.in_the_way = {}, None, set()
+        self.soloist, self.arrived = None, set(PEOPLE)
 
     def signed_in(self, who):
         cut_off = not self.is_active(who[0]) or (who in self.connected and not self.clients["tool"])
@@ -191,7 +192,7 @@ class Rights:
         return (
             None
             if self.scopes[scope].writes == "curated"
-            else {PROPOSE: "propose", WRITE: "write"}.get(self.level(who, scope))
+            else {PROPOSE: "write" if self.soloist else "propose", WRITE: "write"}.get(self.level(who, scope))
         )
 
     def imports(self, who, scope, *, despite_wall=False):

@@ -79,6 +79,7 @@ class Memory:
     events: list = field(default_factory=list)  # time, state and revision after each
     author: str | None = None
     origin: tuple | None = None  # the scope and source id of the import that created it
+    writers: list = field(default_factory=list)  # of each event: who, when, and when they proposed it
 
     def then(self, moment):
         earlier = [each for each in self.events if each[0] <= moment]
@@ -110,6 +111,7 @@ class Proposal:
     state: str = "open"
     revision: int = 1
     made: int = field(default=0, compare=False)
+    at: int = field(default=0, compare=False)
     decided: int = field(default=0, compare=False)
     answer: str | None = None
     took_effect: bool = False
