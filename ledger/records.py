@@ -16,10 +16,11 @@ from ledger.events import (
     MemoryText,
     Payload,
     ProposalEvent,
+    WritesReverted,
 )
 
 SALT_BYTES = 32
-_SCOPED = (MemoryEvent, ProposalEvent, ImportMatched, ConnectionEvent)
+_SCOPED = (MemoryEvent, ProposalEvent, ImportMatched, WritesReverted, ConnectionEvent)
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

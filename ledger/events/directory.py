@@ -253,12 +253,16 @@ class ScopeErased(DirectoryEvent, frozen=True, tag="scope.erased.1"):
 
 
 class WritesReverted(DirectoryEvent, frozen=True, tag="scope.writes_reverted.1"):
-    """The events that compensate for those writes, if there were any, follow it."""
+    """The events that compensate for those writes follow it. It shows that there were any, so is filed with them."""
 
     person: UUID
     install: UUID | None
     since: datetime
     until: datetime
+
+    @property
+    def scope(self) -> UUID:
+        return self.subject
 
 
 class MemberSet(DirectoryEvent, frozen=True, tag="scope.member_set.1"):

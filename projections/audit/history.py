@@ -30,8 +30,9 @@ _OF_SCOPE = f"""select * from audit_rows where scope = wanted and generation = {
     and ($7::uuid is null or place = $7) and ($8::uuid is null or person = $8)
     and ($9::uuid[] is null or install = any ($9)) and ($10::text is null or action = $10)
     {{0}} and (place in (select unnest($2::uuid[])) or ($11 and action not like 'resource.%'))"""
+_WITH_REASON = ("memory.erased", "proposal.rejected", "proposal.erased", "scope.writes_reverted")
 _EVENTS = f"""select e.body, a.place, (select body from payloads where account = $1 and position = a.position
-    and (a.scope = $1 or a.action in ('memory.erased', 'proposal.rejected', 'proposal.erased')))
+    and (a.scope = $1 or a.action in {_WITH_REASON}))
 from ({first_of_scopes(_OF_SCOPE, "at desc", "$12")}) a,
 lateral (select body from events where account = $1 and position = a.position limit 1) e order by a.at desc"""
 

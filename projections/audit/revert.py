@@ -34,16 +34,15 @@ class Revert(Struct, frozen=True, forbid_unknown_fields=True):
 async def revert(visit: Visit, asked: Revert) -> Reverted:
     visit.require("in_person")
     culprit, scopes = _culprit(visit, asked), _scopes(visit, asked.scope)
-    if not asked.dry_run:
-        # Also where there is nothing to undo. Admins see these notes, and must not learn where the writer had work.
-        for scope in scopes:
-            await visit.submit(NoteRevert(scope.id, *culprit[:4], reason=asked.reason))
+    if not asked.dry_run and visit.actor.person:
+        fields.reason(asked.reason)
     remedy = Remedy(
         culprit,
         culprit.install,
         None,
         lambda command: command,
         lambda id, revision: ("reject", Reject(str(id), _WHY, revision)),
+        lambda scope: visit.submit(NoteRevert(scope.id, *culprit[:4], reason=asked.reason)),
     )
     return await carry_out(visit, scopes, remedy, asked.dry_run)
 

@@ -1,7 +1,7 @@
 """Undoing what one writer changed over a stretch of time, for a lead's revert and for a rollback alike."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import datetime
 from functools import reduce
 from itertools import groupby, takewhile
@@ -90,6 +90,7 @@ class Remedy(NamedTuple):
     """`proposing_app` narrows the waiting proposals to one app's, and `branches` the memories that are on one.
 
     What was forgotten comes back on any branch, since a merge forgets the branch's side of what it moves to the trunk.
+    `first` is awaited in each scope before anything changes there.
     """
 
     culprit: Culprit
@@ -97,6 +98,7 @@ class Remedy(NamedTuple):
     branches: frozenset[UUID] | None
     for_memory: Callable[[Compensate], Compensate]
     for_proposal: Callable[[UUID, int], tuple[Undoing, Command]]
+    first: Callable[[Scope], Awaitable[object]] | None = None
 
 
 _Plan = tuple[Undone, Command | None]
@@ -106,7 +108,11 @@ async def carry_out(visit: Visit, scopes: list[Scope], remedy: Remedy, dry_run: 
     counts: Counter[Undoing] = Counter()
     items: list[Undone] = []
     for scope in scopes:
+        first = None if dry_run else remedy.first
         async for page in _pages(visit, scope, remedy):
+            if first:
+                await first(scope)
+                first = None
             for undone in await _tried(visit, page, dry_run):
                 counts[undone.does] += 1
                 items += [undone] * (len(items) < limits.OUTCOMES_LISTED_MAX)

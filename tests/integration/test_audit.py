@@ -120,14 +120,14 @@ def test_a_revert_undoes_one_apps_work_and_nobody_elses(team):
     assert actions(ana, action="scope.writes_reverted", scope="wiki")[-1] == ("scope.writes_reverted", "ana")
 
 
-def test_a_revert_does_not_tell_an_admin_whether_the_writer_had_work_in_a_place(team):
+def test_a_revert_and_its_reason_are_only_in_the_history_of_the_places_that_it_changed(team):
     for slug in ("busy", "idle"):
         team.ana.change("POST", "/scopes", slug=slug, lead="ben", writes="open")
     team.ben.save("The port is 8080", "busy")
     assert team.ben.change("POST", "/reverts", person="ben", since="2030-01-01")["counts"] == {"forget": 1}
     team.catch_up()
-    noted = {each["scope"] for each in team.ana.get("/audit", action="scope.writes_reverted")["items"]}
-    assert {"busy", "idle"} <= noted
+    lead, admin = (user.get("/audit", action="scope.writes_reverted")["items"] for user in (team.ben, team.ana))
+    assert ([(each["scope"], each["reason"]) for each in lead], admin) == ([("busy", "As agreed")], [])
 
 
 def test_replay_says_what_a_scope_held_who_could_read_it_and_what_changed(team):

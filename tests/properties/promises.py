@@ -2,7 +2,6 @@
 
 import base64
 import copy
-import itertools
 import json
 import re
 from contextlib import suppress
@@ -79,6 +78,8 @@ def _seen_steps(model, who, steps):
             return False
         if step.status == "proposed" or step.kind in ON_PROPOSALS:
             return has_proposal(step.label)
+        if step.kind == "revert":
+            return bool(step.label)
         if step.kind in _ON_MEMORY:
             return step.label in memories
         if step.kind in ("save_resource", "remove_resource"):
@@ -122,14 +123,9 @@ def _concerns_extra(model, who, steps):
     is_tangled = any(
         step.kind not in simple or step.entered or who[0] in (*step.arguments.values(), step.who[0]) for step in about
     )
-    is_reverted = any(
-        step.kind == "revert" and step.status == "done" and step.who[0] in each.arguments.values()
-        for step, each in itertools.product(steps, about)
-    )
     is_source = any(model.memories[each.source].scope == "extra" for each in model.proposals.values() if each.source)
     return (
         is_tangled
-        or is_reverted
         or is_source
         or "extra" not in model.scopes
         or model.knows(who, "extra")
