@@ -97,20 +97,22 @@ class ErasureList:
                 await self._copy(connection, account, last, head.position)
                 header = Header(head.position, head.at, last.through)
                 await asyncio.to_thread(self._add, self._path(account), [], header)
+        except (TimeoutError, ConnectionError):
+            raise
         except OSError as error:
             if any(is_erasing(each.record.event) for each in await log.read_subjects(connection, account, found_done)):
                 raise Unwritable(error) from None
 
     def note_account(self, account: UUID, has_committed: bool) -> None:
-        """Before its erasure commits, and again after."""
+        """Before its erasure commits, and again after. What was erased in it stays listed in case it does not."""
         try:
             if not (mark := self._path(account, "erased" if has_committed else "erasing")).exists():
                 self._create(mark)
-                for path in self._apart(account):
+                for path in self._apart(account) if has_committed else ():
                     path.unlink(missing_ok=True)
             if has_committed:
                 self._path(account, "erasing").unlink(missing_ok=True)
-            self._path(account).unlink(missing_ok=True)
+                self._path(account).unlink(missing_ok=True)
         except OSError as error:
             raise Unwritable(error) from None
 

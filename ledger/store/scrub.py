@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from uuid import UUID
 
 import asyncpg
 
 from ledger.refusals import SetupError
+from ledger.store.erasure_list import Unwritable
 
 WAIT_MAX_SECONDS = 90
 _POLL_SECONDS = 0.1
@@ -34,7 +36,9 @@ async def erase_account(connection: asyncpg.Connection, account: UUID, note: Cal
         await connection.execute("delete from daybook.accounts where id = $1", account)
         await connection.execute("insert into daybook.erased_accounts values ($1) on conflict do nothing", account)
         note(account, False)
-    note(account, True)
+    # The first note counts meanwhile, and the next copy from the log makes this one.
+    with suppress(Unwritable):
+        note(account, True)
 
 
 async def scrub(connection: asyncpg.Connection, progress: Callable[[int, int], None]) -> bool:

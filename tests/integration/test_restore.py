@@ -332,7 +332,10 @@ def test_an_erasure_that_was_listed_and_never_committed_destroys_nobody(backups,
 
 
 def test_an_account_whose_erasure_never_committed_is_taken_off_the_list(backups, site, team):
+    team.ana.post(f"/memories/{team.ana.save('A quokka')['id']}/erase", reason="Wrong")
+    listed = list(backups.list.read(team.id))
     backups.list.note_account(team.id, has_committed=False)
+    assert list(backups.list.read(team.id)) == listed != []
     site.run(site.ledger.list_erasures())
     assert backups.list.is_erased(team.id), "its commit may yet come"
     os.utime(backups.list.folder / f"{team.id}.erasing", (0, 0))
