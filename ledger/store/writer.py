@@ -52,6 +52,7 @@ class Batch:
 
     def __init__(self, connection: Connection, mirror: Mirror, head: log.Head, now: datetime) -> None:
         self._connection, self.head, self._now = connection, head, now
+        self._epoch = mirror.epoch
         self._new_id = partial(ids.new_id, ids.prefix_for(now))
         self._loaded: set[Need] = set()
         self._contexts: dict[Actor, Context] = {}
@@ -106,7 +107,7 @@ class Batch:
             elif isinstance(event, MemoryEvent):
                 mixed.add(event.scope)
         return [
-            Saved(scope, mirror.epoch, mirror.scope_positions.get(scope, 0), revisions)
+            Saved(scope, self._epoch, mirror.scope_positions.get(scope, 0), revisions)
             for scope, revisions in found.items()
             if scope not in mixed
         ]
