@@ -38,11 +38,12 @@ class Model(Generic[Encoder]):
         self.problem = "it has not been loaded" if name else "it is switched off"
         self._attempt: Future[None] | None = None
         self._retry_at = 0.0
-        self._threads = ThreadPoolExecutor(os.cpu_count() or 1, kind.__name__)
+        self._cores = os.cpu_count() or 1
+        self._threads = ThreadPoolExecutor(self._cores, kind.__name__)
         self.waiting = 0
         self._held, self._wave = 0, asyncio.Event()
         # For long work, of which even one account's share of the running requests would be a long queue.
-        self.turns = Turns((os.cpu_count() or 1) + 1, limits.TURN_WAIT_MAX_SECONDS)
+        self.turns = Turns(self._cores + 1, limits.TURN_WAIT_MAX_SECONDS)
 
     def load(self, *, download: bool) -> Encoder | None:
         """Blocks until the model is ready or has failed."""
@@ -99,7 +100,8 @@ class Model(Generic[Encoder]):
         if self._wave.is_set():
             self._held, self._wave = 0, asyncio.Event()
         self._held += 1
-        if self._held >= min(self.waiting, _WAVE_MAX):
+        # With a thread to spare nothing queues, and what still runs may be long work.
+        if self._held >= min(self.waiting - self._cores + 1, _WAVE_MAX):
             self._wave.set()
 
 

@@ -151,7 +151,8 @@ class TestSimilar:
 
 
 class TestModels:
-    def test_calls_that_queue_for_a_model_go_on_in_waves_and_none_is_left(self, site):
+    def test_calls_that_queue_for_a_model_go_on_in_waves_and_none_is_left(self, site, monkeypatch):
+        monkeypatch.setattr("os.cpu_count", lambda: 2)
         model, released = Model(Embedder, None), []
 
         async def call(gate):
@@ -173,7 +174,7 @@ class TestModels:
             await asyncio.gather(*calls)
             return counts
 
-        assert site.run(finish_one_by_one()) == [0, 0, 3, 3, 5, 6]
+        assert site.run(finish_one_by_one()) == [0, 0, 3, 4, 5, 6]
 
     def test_without_a_model_a_save_is_found_by_keyword_and_the_answer_says_so(self, site, team, tiny, folder):
         broken = shutil.copytree(tiny[0], folder / "broken")
