@@ -46,6 +46,10 @@ class Batcher(Generic[Item, Result]):
                 try:
                     results = await self._run([item for item, _ in batch])
                 except Exception as error:
+                    if isinstance(error.__cause__, TimeoutError):
+                        # The database has stopped answering. Each further batch would add its own wait to this one.
+                        batch += self._waiting
+                        self._waiting.clear()
                     results = [error] * len(batch)
                 for (_, future), result in zip(batch, results, strict=True):
                     if future.cancelled():
