@@ -1,5 +1,6 @@
 """The long-running processes: a server, each further process of it, and workers alone."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -58,6 +59,8 @@ async def serve(
         # Left out on one person's machine, where nothing would start it again, and sleep or Ctrl-Z looks like a hang.
         if count > 1 or serving.public_url():
             background.start(processes.end_if_hung())
+            # So that its timer is set before anything below can hang.
+            await asyncio.sleep(0)
         if workers:
             await background.work(sealer, setup.gate)
         on_ready()

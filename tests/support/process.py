@@ -88,5 +88,8 @@ def serving(command, **options):
         finally:
             running = process.poll() is None
             process.terminate()
-            status = process.wait(60)
+            try:
+                status = process.wait(60)
+            finally:
+                process.kill()
         assert status == 0 or not running, server.log()
