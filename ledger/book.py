@@ -137,7 +137,8 @@ class Account:
         erasures = self._ledger.erasures
         async with self.database.for_account(self.id) as connection:
             batch = await Batch.begin(connection, self.mirror, self.clock, self.database.require_stamp)
-            results = await batch.run(submissions)
+            # Those that came meanwhile join it. Nothing else commits under the lock, and the clock was read just now.
+            results = await batch.run(submissions + self._commands.more())
             saved = batch.saved(self.mirror) if self.on_saved else []
             if erasures and batch.found_done:
                 await erasures.catch_up(connection, self.id, batch.head, batch.found_done)

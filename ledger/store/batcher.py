@@ -12,9 +12,11 @@ from ledger.refusals import Overloaded
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_GATHER_TURNS_MAX = 8
+
 
 class Batcher(Generic[Item, Result]):
-    """`run` gives a result or an exception for each item. A batch always starts after its items were submitted."""
+    """`run` gives a result or an exception for each item. A batch starts after the items that it is given came."""
 
     def __init__(
         self, run: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]], size_max: int = limits.BATCH_MAX
@@ -22,11 +24,11 @@ class Batcher(Generic[Item, Result]):
         self._run, self._size_max = run, size_max
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._draining: asyncio.Task[None] | None = None
-        self._running = 0
+        self._running: list[tuple[Item, asyncio.Future[Result]]] = []
 
     @property
     def unanswered(self) -> int:
-        return len(self._waiting) + self._running
+        return len(self._waiting) + len(self._running)
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         if len(self._waiting) >= limits.QUEUE_MAX:
@@ -38,20 +40,34 @@ class Batcher(Generic[Item, Result]):
             self._draining = asyncio.create_task(self._drain(), context=contextvars.Context())
         return future
 
+    def more(self) -> list[Item]:
+        """Takes those that wait into the running batch, as far as it has room. `run` answers them after the others."""
+        taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._size_max - len(self._running)))]
+        self._running += taken
+        return [item for item, _ in taken]
+
+    async def _gather(self) -> None:
+        """Lets the loop run what is ready, for as long as that brings more. An idle loop comes straight back."""
+        for _ in range(_GATHER_TURNS_MAX):
+            before = len(self._waiting)
+            await asyncio.sleep(0)
+            if not before < len(self._waiting) < self._size_max:
+                return
+
     async def _drain(self) -> None:
         try:
             while self._waiting:
-                batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._size_max))]
-                self._running = len(batch)
+                self._running = []
+                await self._gather()
                 try:
-                    results = await self._run([item for item, _ in batch])
+                    results = await self._run(self.more())
                 except Exception as error:
                     if isinstance(error.__cause__, TimeoutError):
                         # The database has stopped answering. Each further batch would add its own wait to this one.
-                        batch += self._waiting
+                        self._running += self._waiting
                         self._waiting.clear()
-                    results = [error] * len(batch)
-                for (_, future), result in zip(batch, results, strict=True):
+                    results = [error] * len(self._running)
+                for (_, future), result in zip(self._running, results, strict=True):
                     if future.cancelled():
                         continue
                     if isinstance(result, Exception):
@@ -59,4 +75,4 @@ class Batcher(Generic[Item, Result]):
                     else:
                         future.set_result(result)
         finally:
-            self._draining, self._running = None, 0
+            self._draining, self._running = None, []
