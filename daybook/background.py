@@ -32,6 +32,7 @@ from projections.seals.sealer import Sealer
 WATCH_SECONDS = 1
 CONNECTIONS_SECONDS = 2
 SEAL_SECONDS = 3
+GC_OBJECTS = 5_000
 SWEEP_SECONDS = 5
 SIGHTINGS_SECONDS = 30
 SCHEDULE_SECONDS = 300
@@ -125,6 +126,8 @@ async def open_background(ledger: Ledger, search: Search, metrics: Metrics | Non
     await asyncio.to_thread(search.models.embedder.load, download=False)
     # What is loaded by now stays for good, and each full collection would walk it again while requests waited.
     gc.freeze()
+    # By default, the calls in flight alone set off a collection, many times a second, which finds nothing.
+    gc.set_threshold(GC_OBJECTS)
     async with asyncio.TaskGroup() as group:
         background = Background(ledger, search, group)
         background.start(background.fetch_model())

@@ -102,12 +102,12 @@ class Pool:
 
     def find(self, hashes: list[int], mask: Mask) -> Hits:
         wanted = np.array(hashes, np.uint64)
-        spans = [(index.start, span) for index in self._indexes for span in index.postings.find(wanted)]
-        counts = [len(span.slots) for _, span in spans]
-        terms = np.array([span.term for _, span in spans], np.intp).repeat(counts)
-        slots = np.array([start for start, _ in spans], np.intp).repeat(counts)
-        slots += np.concatenate([np.empty(0, np.int32), *(span.slots for _, span in spans)])
-        weights = np.concatenate([np.empty(0, np.float32), *(span.weights for _, span in spans)])
+        spans = [(index.start, *span) for index in self._indexes for span in index.postings.find(wanted)]
+        starts, numbers, parts, weighed = zip(*spans, strict=True) if spans else ((), (), (), ())
+        counts = list(map(len, parts))
+        terms = np.array(numbers, np.intp).repeat(counts)
+        slots = np.array(starts, np.intp).repeat(counts) + np.concatenate([np.empty(0, np.int32), *parts])
+        weights = np.concatenate([np.empty(0, np.float32), *weighed])
         kept = mask[slots]
         return Hits(terms[kept], slots[kept], weights[kept])
 

@@ -17,12 +17,8 @@ class _Run(NamedTuple):
     weights: NDArray[np.float16]
 
 
-class Span(NamedTuple):
-    """Some of the slots that hold one of the wanted terms, with its weight in each."""
-
-    term: int
-    slots: NDArray[np.int32]
-    weights: NDArray[np.float16]
+# One of the wanted terms, some of the slots that hold it, and its weight in each. A named tuple would double its cost.
+Span = tuple[int, NDArray[np.int32], NDArray[np.float16]]
 
 
 class Postings(NamedTuple):
@@ -66,4 +62,4 @@ class Postings(NamedTuple):
             starts, ends = run.hashes.searchsorted(hashes).tolist(), run.hashes.searchsorted(hashes, "right").tolist()
             for term, (start, end) in enumerate(zip(starts, ends, strict=True)):
                 if end > start:
-                    yield Span(term, run.slots[start:end], run.weights[start:end])
+                    yield term, run.slots[start:end], run.weights[start:end]

@@ -76,8 +76,8 @@ def _resembling(shelf: Shelf, now: int, saves: list[_Asked]) -> list[list[bytes]
     found: list[list[bytes]] = [[] for _ in saves]
     if not (spans := list(shelf.postings.find(np.fromiter(chain(*rare), np.uint64)))):
         return found
-    slots = np.concatenate([span.slots for span in spans])
-    of_term = np.array([span.term for span in spans]).repeat([len(span.slots) for span in spans])
+    numbers, parts, _ = zip(*spans, strict=True)
+    slots, of_term = np.concatenate(parts), np.array(numbers).repeat(list(map(len, parts)))
     of_save = np.arange(len(saves)).repeat([len(each) for each in rare])[of_term]
     held = shelf.slots.take(slots)
     live = held["standing"] & held["plain"] & (now < held["valid_until"])
