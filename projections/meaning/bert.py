@@ -75,6 +75,8 @@ def convert(folder: Path, target: Path) -> None:
         per_channel=True,
         reduce_range=True,
         weight_type=QuantType.QInt8,
+        # Weights in a file of their own are mapped and not copied, and few rows of the word table are ever read.
+        use_external_data_format=True,
         extra_options={"DefaultTensorType": TensorProto.FLOAT},
     )
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-import os
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,7 +94,8 @@ def _in_folder(folder: Path) -> ModelFiles:
         raise ModelError(f"{folder} needs tokenizer.json, and model.onnx or a BERT's model.safetensors")
     first_token = bool(_read_json(folder / _POOLING).get("pooling_mode_cls_token"))
     digest = hashlib.sha256(bytes([first_token]))
-    for path in (folder / name, tokenizer):
+    # An ONNX file may keep its weights beside it, under its own name with an ending.
+    for path in (*sorted(folder.glob(f"{name}*")), tokenizer):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     fingerprint = digest.hexdigest()[:16]
@@ -102,13 +104,16 @@ def _in_folder(folder: Path) -> ModelFiles:
 
 
 def _converted(folder: Path, fingerprint: str) -> Path:
-    target = _cache() / f"{fingerprint}.onnx"
+    target = _cache() / fingerprint / "model.onnx"
     if not target.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # In a process of its own, since converting takes several times the model's size in memory.
-        draft = target.with_suffix(f".{os.getpid()}.draft")
-        command = [sys.executable, "-P", "-m", "projections.meaning.bert", str(folder), str(draft)]
-        if subprocess.run(command, capture_output=True, check=False).returncode:
-            raise ModelError(f"the weights in {folder} could not be converted to ONNX")
-        draft.replace(target)
+        _cache().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_cache()) as scratch:
+            (draft := Path(scratch, fingerprint)).mkdir()
+            # In a process of its own, since converting takes several times the model's size in memory.
+            command = [sys.executable, "-P", "-m", "projections.meaning.bert", str(folder), str(draft / target.name)]
+            if subprocess.run(command, capture_output=True, check=False).returncode:
+                raise ModelError(f"the weights in {folder} could not be converted to ONNX")
+            # Another process may have finished first.
+            with suppress(OSError):
+                draft.rename(target.parent)
     return target

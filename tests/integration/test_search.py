@@ -233,6 +233,8 @@ class TestModels:
     def test_the_same_files_are_the_same_model_wherever_they_are(self, tiny, folder):
         copy = shutil.copytree(tiny[0], folder / "copy")
         assert files.find(str(copy), download=False).fingerprint == files.find(tiny[0], download=False).fingerprint
+        (copy / "model.onnx.data").write_bytes((copy / "model.onnx.data").read_bytes()[::-1])
+        assert files.find(str(copy), download=False).fingerprint != files.find(tiny[0], download=False).fingerprint
 
     def test_text_outside_the_vocabulary_is_not_searched_by_meaning(self, site, team, tiny):
         for content in ("🚀", "备份"):
