@@ -52,9 +52,15 @@ class Rig(NamedTuple):
     def settle(self):
         """Waits until the workers have caught up, so that one measurement does not pay for the last."""
         started = time.perf_counter()
-        while any(row["lag"] for row in self.daybook.json("projections", "status")):
+        while _is_behind(self.daybook.json("projections", "status")):
             time.sleep(min(5, 0.1 + (time.perf_counter() - started) / 20))
         return time.perf_counter() - started
+
+
+def _is_behind(rows):
+    """A new account has no row for `meaning` until its first batch is embedded."""
+    embedding = {row["account"] for row in rows if row["projection"] == "meaning"}
+    return any(row["lag"] or (embedding and row["account"] not in embedding) for row in rows)
 
 
 def peak_mb(pid):

@@ -62,7 +62,7 @@ async def _recall(rig, peer):
             await fill("notes", size)
             rig.settle()
             reply = await client.call("memory_recall", query="anything", scope="notes")
-            assert (reply["mode"], reply["stale"]) == ("hybrid", False)
+            assert (reply["mode"], reply["stale"]) == ("hybrid", False), (reply["mode"], reply["stale"])
             search = rate(lambda query: client.call("memory_recall", query=query, scope="notes"), 1_000)
             ours, theirs = await beside(search, baseline)
             report(f"Recall, 16 callers, {size:,} memories, beside {name}", ours, "/s", theirs, peer and times)
