@@ -4,12 +4,23 @@ from contextlib import nullcontext
 
 from daybook.backup import age, archive, keys, restoring, taking
 from ledger.book import wall_clock
+from ledger.store import scrub
+from ledger.store.database import connect
 from ledger.store.erasure_list import ErasureList
 from tests.support.site import Clock, Site, Team, no_progress
 
 
 def no_bars(title):
     return nullcontext(no_progress)
+
+
+def holds(team, text):
+    stored = team.everything_stored()
+    return text in stored or text.encode().hex() in stored
+
+
+def erase(user, memory):
+    user.post(f"/memories/{memory['id']}/erase", reason="It held a wombat")
 
 
 class WallClock(Clock):
@@ -34,6 +45,13 @@ class Backups:
     def take(self, progress=no_progress, **source):
         self.site.run(self.site.ledger.list_erasures())
         return self.site.run(taking.take(self.source._replace(**source), self.file, progress))
+
+    def erase_account(self, team):
+        async def as_owner():
+            async with connect(self.site.url) as connection:
+                await scrub.erase_account(connection, team.id, self.list.note_account)
+
+        self.site.run(as_owner())
 
     def empty(self):
         return self.postgres.url(self.postgres.empty_database())
