@@ -1,5 +1,6 @@
 """Backing up, restoring and moving, beside Postgres's own programs on the same database. The vectors are synthetic."""
 
+import asyncio
 import subprocess
 import sys
 import time
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from daybook.backup.scratch import scratch
 from daybook.postgres import programs
+from daybook.postgres.cluster import local_cluster
+from daybook.postgres.home import open_home
 from ledger.store.database import connect
 from tests.benchmarks.audit import timed
 from tests.benchmarks.filling import Filling
@@ -59,6 +62,14 @@ async def backup(rig):
         assert dump.returncode == 0
         return seconds
 
+    def upgraded(restore, folder):
+        """From Postgres 15, leaving out the newer one's installation."""
+        private = Daybook(folder, environment={"DAYBOOK_DATABASE_URL": "", "DAYBOOK_ERASURES": str(data / "erasures")})
+        with local_cluster(folder, 15):
+            private(*restore)
+        programs.find(open_home(folder).path, programs.INSTALLED_MAJOR, home.user)
+        return timed(private, "move", "--postgres", str(programs.INSTALLED_MAJOR))
+
     ours, floor = await beside(new_key, bare_python)
     report("A backup key, beside a bare Python", ours, "ms", floor, at_most=10)
     async with rig.account("backed-up", []):
@@ -87,4 +98,8 @@ async def backup(rig):
         moving = daybook(DAYBOOK_DATABASE_URL=restored, DAYBOOK_NEW_DATABASE_URL=await empty(f"moved_{size}"))
         seconds, peak = timed(moving, "move")
         report(f"Move of {what}, beside pg_dump piped to pg_restore", seconds, "s", floor)
+        report("Its peak memory", peak, "MB")
+
+        seconds, peak = await asyncio.to_thread(upgraded, restore, data / f"upgraded-{size}")
+        report(f"Move of {what} to a newer Postgres, beside the same", seconds, "s", floor)
         report("Its peak memory", peak, "MB")
